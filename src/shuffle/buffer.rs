@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::page::{PAGE_SIZE, PageBuilder, RECORD_OVERHEAD};
-use super::radix::{Entry, Radix};
+use super::page::{self, PAGE_SIZE, PageBuilder};
+use super::radix::{Entry, Keys, Radix};
 use super::run::{Run, Segment, Store};
-use super::{Shuffle, wrap};
+use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
-use crate::os::simd::{append, prefetch};
+use crate::os::simd::equal;
 use crate::record::Record;
 
 pub struct SortBuffer {
     shuffle: Shuffle,
-    /// For each record: the `u32` lengths of its sort key and its value, and then those two.
+    /// A frame for each record, whose key is the sort key.
     arena: Vec<u8>,
     /// Each entry's place is its record's offset in the arena.
     index: Vec<Entry>,
@@ -47,20 +47,18 @@ impl SortBuffer {
         match order {
             None => self.index.extend(records.iter().map(|record| {
                 let place = arena.len() as u32;
-                arena.extend_from_slice(&header(record.key.len(), record.value.len()));
-                append(&mut arena, record.key);
-                append(&mut arena, record.value);
+                frame::push(&mut arena, *record);
                 Entry::new(record.key, place)
             })),
             Some(order) => self.index.extend(records.iter().map(|&record| {
                 let place = arena.len();
-                arena.extend_from_slice(&header(0, 0));
-                order.encode(record.key, &mut arena);
-                let key = place + RECORD_OVERHEAD..arena.len();
-                wrap::append_value(&mut arena, record, false);
-                let header = header(key.len(), arena.len() - key.end);
-                arena[place..key.start].copy_from_slice(&header);
-                Entry::new(&arena[key], place as u32)
+                frame::build(&mut arena, |out| {
+                    order.encode(record.key, out);
+                    let key_end = out.len();
+                    wrap::append_value(out, record, false);
+                    key_end
+                });
+                Entry::new(frame::read(&arena[place..]).record.key, place as u32)
             })),
         }
         self.arena = arena;
@@ -77,22 +75,22 @@ impl SortBuffer {
         }
         let shares = self.separate_partitions();
         let arena = &self.arena[..];
-        let key_of = |entry: &Entry| record_at(arena, *entry).key;
-        let records_size = arena.len();
-        let mut bytes = Vec::with_capacity(records_size + 16 * (records_size / PAGE_SIZE + shares.len()) + 64);
+        let mut bytes = Vec::with_capacity(page::most_length(arena.len(), shares.len()));
         let (mut pages, mut segments, mut rest) = (PageBuilder::default(), Vec::new(), &mut self.index[..]);
         for (partition, records) in shares {
             let entries = rest.split_off_mut(..records)?;
-            self.radix.sort(entries, 0, key_of);
+            self.radix.sort(entries, 0, arena);
             let start = bytes.len() as u64;
-            for (index, entry) in entries.iter().enumerate() {
-                if let Some(ahead) = entries.get(index + 16) {
-                    let address = arena.as_ptr().wrapping_add(ahead.place() as usize);
-                    prefetch(address);
-                    prefetch(address.wrapping_add(64));
+            let mut frame = arena.frame(entries[0]);
+            for (index, &entry) in entries.iter().enumerate().skip(1) {
+                if let Some(&ahead) = entries.get(index + 24) {
+                    arena.prefetch(ahead, 44);
                 }
-                pages.push(&mut bytes, record_at(arena, *entry));
+                let next = arena.frame(entry);
+                pages.push_frame(&mut bytes, frame.bytes, equal(frame.record.key, next.record.key));
+                frame = next;
             }
+            pages.push_frame(&mut bytes, frame.bytes, false);
             pages.close(&mut bytes);
             segments.push(Segment { partition, bytes: start..bytes.len() as u64, records: records as u64 });
         }
@@ -117,15 +115,9 @@ impl SortBuffer {
     }
 }
 
-#[inline(always)]
-fn header(key_length: usize, value_length: usize) -> [u8; RECORD_OVERHEAD] {
-    (key_length as u64 | (value_length as u64) << 32).to_le_bytes()
-}
-
-#[inline(always)]
-fn record_at(arena: &[u8], entry: Entry) -> Record<'_> {
-    let (header, rest) = arena[entry.place() as usize..].split_first_chunk().expect("a place is that of a header");
-    let lengths = u64::from_le_bytes(*header);
-    let (key, rest) = rest.split_at(lengths as u32 as usize);
-    Record { key, value: &rest[..(lengths >> 32) as usize] }
+impl Keys for [u8] {
+    #[inline(always)]
+    fn frames_from(&self, entry: Entry) -> &[u8] {
+        &self[entry.place() as usize..]
+    }
 }

@@ -3,19 +3,19 @@
 //! A range is small enough to stay in cache, so the radix kernel puts it in order faster than a
 //! tournament would, however many runs there are and however long their keys' shared prefixes.
 
-use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 use itertools::Itertools;
 
-use super::Shuffle;
-use super::page::{Slice, View};
-use super::radix::{Entry, Radix, shared_length};
+use super::page::{PAGE_SIZE, Slice};
+use super::radix::{Entry, Keys, Radix, shared_length};
 use super::run::Run;
 use super::window::{Feed, Piece, Windows};
 use super::wrap::{Presorted, unwrap};
+use super::{Shuffle, frame};
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
+use crate::os::simd::prefetch;
 use crate::record::{BATCH, Context, Reader, Record, Sink, Source};
 
 /// Sorted records, as a [`Source`].
@@ -114,7 +114,7 @@ impl Reader for MergeReader<'_, '_> {
 
 impl MergeReader<'_, '_> {
     fn emit_piece<'p>(&'p mut self, sink: &mut dyn Sink) -> Result<()> {
-        let views = self.piece.slices.iter().map(Slice::view).collect_vec();
+        let frames = self.piece.slices.iter().map(Slice::frames).collect_vec();
         let mut batch = Vec::with_capacity(BATCH);
         let mut send = |batch: &mut Vec<Record>| {
             if self.merge.unique {
@@ -134,70 +134,80 @@ impl MergeReader<'_, '_> {
             batch.clear();
             sent
         };
-        let mut add = |view: &View<'p>, records: Range<usize>| {
-            for record in records {
-                batch.push(view.record(record));
-                if batch.len() == BATCH {
-                    send(&mut batch)?;
-                }
+        // Adds the first of `frames`, and then all the others or those that tie with it.
+        let mut add = |mut frames: &'p [u8], all: bool| loop {
+            let frame = frame::read(frames);
+            batch.push(frame.record);
+            if batch.len() == BATCH {
+                send(&mut batch)?;
             }
-            Ok::<_, Error>(())
+            frames = &frames[frame.bytes.len()..];
+            if !(all | frame.ties_next) || frames.is_empty() {
+                return Ok::<_, Error>(());
+            }
         };
         if self.piece.runs == 1 || self.piece.key_goes_on {
-            views.iter().try_for_each(|view| add(view, 0..view.len()))?;
+            frames.iter().try_for_each(|frames| add(frames, true))?;
         } else {
-            self.index
-                .sort(&views)
-                .try_for_each(|ties| add(&views[ties.slice as usize], ties.start.into()..ties.end.into()))?;
+            let entries = self.index.sort(&self.piece.slices, &frames);
+            for (index, &entry) in entries.iter().enumerate() {
+                if let Some(&ahead) = entries.get(index + 16) {
+                    frames.prefetch(ahead, 44);
+                }
+                add(locate(&frames, entry), false)?;
+            }
         }
         send(&mut batch)
     }
 }
 
-/// Neighbouring records of one slice that have the same key, and so are sorted as one.
-#[derive(Clone, Copy, Default)]
-struct Ties {
-    slice: u32,
-    start: u16,
-    end: u16,
+/// In a piece, an entry's place is the number of a slice and an offset into its frames.
+#[inline(always)]
+fn locate<'a>(frames: &[&'a [u8]], entry: Entry) -> &'a [u8] {
+    &frames[entry.place() as usize / PAGE_SIZE][entry.place() as usize % PAGE_SIZE..]
+}
+
+impl Keys for [&[u8]] {
+    #[inline(always)]
+    fn frames_from(&self, entry: Entry) -> &[u8] {
+        locate(self, entry)
+    }
 }
 
 /// Working space for putting pieces in order.
 #[derive(Default)]
 struct Index {
-    /// Each one's place is an index into `ties`.
     entries: Vec<Entry>,
-    ties: Vec<Ties>,
     radix: Radix,
 }
 
 impl Index {
-    fn sort(&mut self, views: &[View]) -> impl Iterator<Item = Ties> {
+    /// Sorts an entry for each record of `slices`, but for those known to tie with the one before.
+    fn sort(&mut self, slices: &[Slice], frames: &[&[u8]]) -> &[Entry] {
         // What the first and last keys of all slices share, every key does.
-        let bounds = views.iter().flat_map(|view| [view.key(0), view.last_key()]);
+        let bounds = slices.iter().flat_map(|slice| [slice.first_key(), slice.last_key()]);
         let shared = bounds.reduce(|shared, key| &shared[..shared_length(shared, key)]).map_or(0, <[u8]>::len);
-        let room = self.entries.len().max(views.iter().map(View::len).sum::<usize>() + 1);
-        self.entries.resize(room, Entry::default());
-        self.ties.resize(room, Ties::default());
-        let (entries, ties, mut count) = (&mut self.entries[..], &mut self.ties[..], 0);
-        for (slice, view) in views.iter().enumerate() {
-            // Each record is entered, and overwritten unless it starts new ties; that needs no branch.
-            let (first, mut previous) = (count, Entry::default());
-            for record in 0..view.len() {
-                let entry = Entry::new(&view.key(record)[shared..], count as u32);
-                entries[count] = entry;
-                ties[count] = Ties { slice: slice as u32, start: record as u16, end: view.len() as u16 };
-                count += usize::from((record == 0) | !entry.surely_ties(previous));
-                previous = entry;
+        let mut count = 0;
+        for (number, (slice, &bytes)) in slices.iter().zip(frames).enumerate() {
+            self.entries.resize(self.entries.len().max(count + slice.most_records()), Entry::default());
+            let (entries, mut offset, mut is_tied) = (&mut self.entries[..], 0, false);
+            let next = frames.get(number + 1).unwrap_or(&bytes);
+            while offset < bytes.len() {
+                let ahead = offset + 1024;
+                prefetch(if ahead < bytes.len() {
+                    bytes.as_ptr().wrapping_add(ahead)
+                } else {
+                    next.as_ptr().wrapping_add(ahead - bytes.len())
+                });
+                // Each record is entered, and overwritten if it ties; that needs no branch.
+                let frame = frame::read(&bytes[offset..]);
+                entries[count] = Entry::new(&frame.record.key[shared..], (number * PAGE_SIZE + offset) as u32);
+                count += usize::from(!is_tied);
+                (offset, is_tied) = (offset + frame.bytes.len(), frame.ties_next);
             }
-            (first + 1..count).for_each(|next| ties[next - 1].end = ties[next].start);
         }
-        let ties = &self.ties;
-        let ties_of = |entry: &Entry| ties[entry.place() as usize];
-        self.radix.sort(&mut entries[..count], shared, |entry| {
-            views[ties_of(entry).slice as usize].key(ties_of(entry).start.into())
-        });
-        entries[..count].iter().map(ties_of)
+        self.radix.sort(&mut self.entries[..count], shared, frames);
+        &self.entries[..count]
     }
 }
 

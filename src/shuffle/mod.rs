@@ -11,6 +11,7 @@
 
 mod buffer;
 mod collect;
+mod frame;
 mod merge;
 mod page;
 mod radix;

@@ -1,72 +1,115 @@
 //! The unit in which runs are stored, in memory and on disk alike.
 //!
 //! ```text
-//! u32 data length | u32 records | keys and values, end to end | u32 0, then the end of each key and value
+//! u32 length of the frames | u16 their number | u16 offset of the last | frames | signposts
 //! ```
 //!
-//! The table of ends lets a merge cut a page at a key without reading through it.
+//! There is a `u16` signpost for every [`STRIDE`] bytes: the offset of the last frame that starts
+//! before their end. With them a merge cuts a page at a key without reading through it.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::os::simd::append;
+use super::frame;
+use crate::os::simd::{append, equal};
 use crate::record::Record;
 
-/// A page ends with the record that takes it to this size.
+/// A page ends with the record that takes its weight to this. Every frame thus starts below it.
 pub const PAGE_SIZE: usize = 32 << 10;
 pub const HEADER_SIZE: usize = 8;
-/// What each record adds to the table.
-pub const RECORD_OVERHEAD: usize = 8;
+/// What a record weighs beyond its frame, as short ones take more to sort than to hold.
+const RECORD_WEIGHT: usize = 4;
+const STRIDE: usize = 256;
 
-fn number(bytes: [u8; 4]) -> usize {
-    u32::from_le_bytes(bytes) as usize
+struct Header {
+    length: usize,
+    records: usize,
+    last: usize,
 }
 
-/// The data length and the whole length of the page that starts with `header`.
-pub fn lengths(header: &[u8]) -> (usize, usize) {
-    let fields = header.as_chunks().0;
-    let data = number(fields[0]);
-    (data, HEADER_SIZE + data + 4 + RECORD_OVERHEAD * number(fields[1]))
+impl Header {
+    fn read(page: &[u8]) -> Self {
+        let fields = u64::from_le_bytes(*page.first_chunk().expect("a page has a header")) as usize;
+        Self { length: fields & 0xffff_ffff, records: fields >> 32 & 0xffff, last: fields >> 48 }
+    }
+
+    fn bytes(&self) -> [u8; HEADER_SIZE] {
+        (self.length as u64 | (self.records as u64) << 32 | (self.last as u64) << 48).to_le_bytes()
+    }
+}
+
+/// The whole length of the page that `bytes` start with.
+pub fn length(bytes: &[u8]) -> usize {
+    let header = Header::read(bytes);
+    HEADER_SIZE + header.length + 2 * (header.last / STRIDE + 1)
+}
+
+/// The most that `frames` bytes take as the pages of so many separate `sequences`.
+pub fn most_length(frames: usize, sequences: usize) -> usize {
+    frames + frames / 100 + (HEADER_SIZE + 2) * sequences + 64
 }
 
 /// Appends pages to a vector, which must not be emptied while one is open.
-#[derive(Default)]
 pub struct PageBuilder {
-    /// Where the open page's data starts.
+    /// Where the open page's frames start.
     start: usize,
-    /// Its table; empty when no page is open.
-    ends: Vec<[u8; 4]>,
+    /// None when no page is open.
+    records: usize,
+    last: usize,
+    signposts: [u16; PAGE_SIZE / STRIDE],
     pub largest_page: usize,
+}
+
+impl Default for PageBuilder {
+    fn default() -> Self {
+        Self { start: 0, records: 0, last: 0, signposts: [0; _], largest_page: 0 }
+    }
 }
 
 impl PageBuilder {
     pub fn is_open(&self) -> bool {
-        !self.ends.is_empty()
+        self.records > 0
+    }
+
+    /// Adds `records[index]`, which are in order.
+    #[inline(always)]
+    pub fn push(&mut self, out: &mut Vec<u8>, records: &[Record], index: usize) {
+        let ties_next = records.get(index + 1).is_some_and(|next| equal(next.key, records[index].key));
+        self.add(out, ties_next, |out| frame::push(out, records[index]));
     }
 
     #[inline(always)]
-    pub fn push(&mut self, out: &mut Vec<u8>, record: Record) {
+    pub fn push_frame(&mut self, out: &mut Vec<u8>, frame: &[u8], ties_next: bool) {
+        self.add(out, ties_next, |out| append(out, frame));
+    }
+
+    #[inline(always)]
+    fn add(&mut self, out: &mut Vec<u8>, ties_next: bool, write_frame: impl FnOnce(&mut Vec<u8>)) {
         if !self.is_open() {
             out.extend([0; HEADER_SIZE]);
             self.start = out.len();
-            self.ends.push([0; 4]);
         }
-        let key_end = out.len() - self.start + record.key.len();
-        let end = key_end + record.value.len();
-        append(out, record.key);
-        append(out, record.value);
-        self.ends.extend_from_slice(&[(key_end as u32).to_le_bytes(), (end as u32).to_le_bytes()]);
-        if end + 4 * self.ends.len() >= PAGE_SIZE {
+        let place = out.len();
+        (self.last, self.records) = (place - self.start, self.records + 1);
+        self.signposts[self.last % PAGE_SIZE / STRIDE] = self.last as u16;
+        write_frame(out);
+        frame::mark(&mut out[place..], ties_next);
+        if out.len() - self.start + RECORD_WEIGHT * self.records >= PAGE_SIZE {
             self.close(out);
         }
     }
 
     pub fn close(&mut self, out: &mut Vec<u8>) {
         if self.is_open() {
-            let header = [out.len() - self.start, self.ends.len() / 2].map(|field| (field as u32).to_le_bytes());
-            out[self.start - HEADER_SIZE..self.start].copy_from_slice(header.as_flattened());
-            out.extend_from_slice(self.ends.as_flattened());
-            self.ends.clear();
+            let records = std::mem::take(&mut self.records);
+            let header = Header { length: out.len() - self.start, records, last: self.last };
+            out[self.start - HEADER_SIZE..self.start].copy_from_slice(&header.bytes());
+            // Where a long frame spans a stride, none starts there.
+            let mut latest = 0;
+            out.extend(self.signposts[..=self.last / STRIDE].iter_mut().flat_map(|signpost| {
+                latest = latest.max(std::mem::take(signpost));
+                latest.to_le_bytes()
+            }));
             self.largest_page = self.largest_page.max(out.len() - self.start);
         }
     }
@@ -76,69 +119,63 @@ impl PageBuilder {
 #[derive(Clone)]
 pub struct Slice {
     bytes: Arc<Vec<u8>>,
-    data: Range<usize>,
-    table: Range<usize>,
+    /// Where the page starts in `bytes`.
+    page: usize,
+    /// These two are offsets among the page's frames.
+    frames: Range<usize>,
+    last: usize,
 }
 
 impl Slice {
     /// All of the page at `start`, and the offset of the next one.
     pub fn of_page(bytes: Arc<Vec<u8>>, start: usize) -> (Self, usize) {
-        let (data_length, length) = lengths(&bytes[start..start + HEADER_SIZE]);
-        let data = start + HEADER_SIZE..start + HEADER_SIZE + data_length;
-        (Self { bytes, table: data.end..start + length, data }, start + length)
+        let (header, next) = (Header::read(&bytes[start..]), start + length(&bytes[start..]));
+        (Self { bytes, page: start, frames: 0..header.length, last: header.last }, next)
     }
 
+    /// Not empty.
     #[inline]
-    pub fn view(&self) -> View<'_> {
-        View { data: &self.bytes[self.data.clone()], ends: self.bytes[self.table.clone()].as_chunks().0 }
+    pub fn frames(&self) -> &[u8] {
+        &self.bytes[self.page + HEADER_SIZE..][self.frames.clone()]
     }
 
-    /// Removes and returns the first `count` records.
-    pub fn take_front(&mut self, count: usize) -> Self {
-        let mut front = self.clone();
-        self.table.start += RECORD_OVERHEAD * count;
-        front.table.end = self.table.start + 4;
+    /// The records of the whole page.
+    pub fn most_records(&self) -> usize {
+        Header::read(&self.bytes[self.page..]).records
+    }
+
+    pub fn weight(&self) -> usize {
+        self.frames.len() + RECORD_WEIGHT * self.most_records()
+    }
+
+    pub fn first_key(&self) -> &[u8] {
+        self.frame_at(self.frames.start).record.key
+    }
+
+    pub fn last_key(&self) -> &[u8] {
+        self.frame_at(self.last).record.key
+    }
+
+    fn frame_at(&self, offset: usize) -> frame::Frame<'_> {
+        frame::read(&self.bytes[self.page + HEADER_SIZE + offset..])
+    }
+
+    /// Removes and returns the records whose keys are `wanted`. Those come first, and are some but not all.
+    pub fn take_front(&mut self, wanted: impl Fn(&[u8]) -> bool) -> Self {
+        let page = &self.bytes[self.page..];
+        let signposts = page[HEADER_SIZE + Header::read(page).length..length(page)].as_chunks().0;
+        let offset = |signpost: &[u8; 2]| usize::from(u16::from_le_bytes(*signpost)).max(self.frames.start);
+        let ahead = &signposts[self.frames.start / STRIDE..];
+        let passed = ahead.partition_point(|signpost| wanted(self.frame_at(offset(signpost)).record.key));
+        let mut last = ahead[..passed].last().map_or(self.frames.start, offset);
+        let mut end = last;
+        while let frame = self.frame_at(end)
+            && wanted(frame.record.key)
+        {
+            (last, end) = (end, end + frame.bytes.len());
+        }
+        let front = Self { frames: self.frames.start..end, last, ..self.clone() };
+        self.frames.start = end;
         front
-    }
-}
-
-/// A [`Slice`], borrowed for reading.
-#[derive(Clone, Copy)]
-pub struct View<'a> {
-    data: &'a [u8],
-    ends: &'a [[u8; 4]],
-}
-
-impl<'a> View<'a> {
-    pub fn len(&self) -> usize {
-        self.ends.len() / 2
-    }
-
-    /// The bytes that these records take.
-    pub fn size(&self) -> usize {
-        number(self.ends[self.ends.len() - 1]) - number(self.ends[0]) + RECORD_OVERHEAD * self.len()
-    }
-
-    #[inline(always)]
-    pub fn record(&self, index: usize) -> Record<'a> {
-        let ends = &self.ends[2 * index..2 * index + 3];
-        let [start, key_end, end] = [number(ends[0]), number(ends[1]), number(ends[2])];
-        Record { key: &self.data[start..key_end], value: &self.data[key_end..end] }
-    }
-
-    #[inline(always)]
-    pub fn key(&self, index: usize) -> &'a [u8] {
-        let ends = &self.ends[2 * index..2 * index + 2];
-        &self.data[number(ends[0])..number(ends[1])]
-    }
-
-    pub fn last_key(&self) -> &'a [u8] {
-        self.key(self.len() - 1)
-    }
-
-    /// How many keys are `wanted`, given that those come first.
-    pub fn count_while(&self, wanted: impl Fn(&[u8]) -> bool) -> usize {
-        let pairs = self.ends.as_chunks::<2>().0;
-        pairs.partition_point(|&[start, end]| wanted(&self.data[number(start)..number(end)]))
     }
 }

@@ -1,16 +1,16 @@
 //! The one sort kernel: a stable most-significant-digit radix sort of small index entries.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::frame::{self, Frame};
 use crate::os::simd::{compare, first_16, prefetch};
 
 /// Key bytes in an entry.
 const PREFIX_BYTES: usize = 11;
 /// Up to this many entries are sorted by insertion.
 const FEW: usize = 20;
-/// Up to this many ties are settled by comparing their keys.
-const VERY_FEW: usize = 4;
-const MAX_DIGIT_BITS: u32 = 14;
+const MAX_DIGIT_BITS: u32 = 15;
 
 /// Stands for one record. From the top: a prefix of its key, a byte that says how much of that is
 /// real or that more follows, and a place by which its owner finds it. Places rise in input order,
@@ -37,12 +37,6 @@ impl Entry {
         self.0 & !0 << 32
     }
 
-    /// Whether the prefixes alone show that two keys are equal.
-    #[inline(always)]
-    pub fn surely_ties(self, other: Self) -> bool {
-        (self.prefix() == other.prefix()) & !self.key_goes_on()
-    }
-
     fn key_goes_on(self) -> bool {
         usize::from((self.0 >> 32) as u8) > PREFIX_BYTES
     }
@@ -54,27 +48,91 @@ pub struct Radix {
     spare: Vec<Entry>,
     buckets: Vec<u32>,
     counts: Vec<u32>,
-    /// Entries still to be sorted, and the depth in their keys at which their prefixes start.
-    pending: Vec<(Range<usize>, usize)>,
+    /// Buckets whose prefixes are still to be sorted.
+    pending: Vec<Range<usize>>,
+    /// Entries whose prefixes tie, and the depth in their keys at which those prefixes end.
+    tied: Vec<(Range<u32>, u32)>,
+}
+
+/// Finds the keys that entries stand for.
+pub trait Keys {
+    /// Starts with the entry's frame. Finding it reads nothing that is likely to be out of cache.
+    fn frames_from(&self, entry: Entry) -> &[u8];
+
+    #[inline(always)]
+    fn frame(&self, entry: Entry) -> Frame<'_> {
+        frame::read(self.frames_from(entry))
+    }
+
+    /// Asks for the start of the entry's frame, and for what lies `depth` bytes into its key.
+    #[inline(always)]
+    fn prefetch(&self, entry: Entry, depth: usize) {
+        let address = self.frames_from(entry).as_ptr();
+        prefetch(address);
+        prefetch(address.wrapping_add(depth + 20));
+    }
 }
 
 impl Radix {
-    /// Sorts `entries`, whose prefixes start `depth` bytes into the keys that `key_of` gives.
-    pub fn sort<'a>(&mut self, entries: &mut [Entry], depth: usize, key_of: impl Fn(&Entry) -> &'a [u8]) {
-        self.pending.push((0..entries.len(), depth));
-        while let Some((range, depth)) = self.pending.pop() {
-            let start = range.start;
-            let bucket = &mut entries[range.clone()];
-            if bucket.len() <= FEW {
-                self.sort_nearly_sorted(bucket, start, depth, &key_of);
-                continue;
+    /// Sorts `entries`, whose prefixes start `depth` bytes into their keys.
+    pub fn sort(&mut self, entries: &mut [Entry], depth: usize, keys: &(impl Keys + ?Sized)) {
+        self.sort_prefixes(entries);
+        self.list_ties(entries, 0, depth + PREFIX_BYTES);
+        while let Some((range, depth)) = self.tied.pop() {
+            // Most ties are of a few keys, all of which can be asked for in good time.
+            if let Some((ahead, depth)) = self.tied.len().checked_sub(8).map(|index| &self.tied[index]) {
+                for index in [ahead.start, ahead.start + 1, ahead.end - 2, ahead.end - 1] {
+                    keys.prefetch(entries[index as usize], *depth as usize);
+                }
             }
+            let (tied, depth) = (&mut entries[range.start as usize..range.end as usize], depth as usize);
+            if let [a, b] = tied {
+                let is_after =
+                    compare(&keys.frame(*a).record.key[depth..], &keys.frame(*b).record.key[depth..]).is_gt();
+                (*a, *b) = select_unpredictable(is_after, (*b, *a), (*a, *b));
+            } else {
+                let depth = load_prefixes(tied, depth, keys);
+                self.sort_prefixes(tied);
+                self.list_ties(tied, range.start, depth + PREFIX_BYTES);
+            }
+        }
+    }
+
+    /// Notes where neighbours among `entries`, which start at `offset`, tie without their keys having ended.
+    #[inline(always)]
+    fn list_ties(&mut self, entries: &[Entry], offset: u32, depth: usize) {
+        let (mut start, mut is_open) = (0, false);
+        for base in (0..entries.len()).step_by(64) {
+            // A mask of the entries that tie with the next leaves a branch for each tie, not for each entry.
+            let pairs = entries[base..entries.len().min(base + 65)].array_windows();
+            let ties =
+                pairs.rfold(0, |mask, [a, b]| mask << 1 | u64::from((a.prefix() == b.prefix()) & a.key_goes_on()));
+            let mut edges = ties ^ (ties << 1 | u64::from(is_open));
+            while edges != 0 {
+                let edge = offset + base as u32 + edges.trailing_zeros();
+                if is_open {
+                    self.tied.push((start..edge + 1, depth as u32));
+                }
+                (start, is_open, edges) = (edge, !is_open, edges & (edges - 1));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sort_prefixes(&mut self, entries: &mut [Entry]) {
+        if entries.len() <= FEW { insertion_sort(entries) } else { self.sort_many_prefixes(entries) }
+    }
+
+    #[inline(never)]
+    fn sort_many_prefixes(&mut self, entries: &mut [Entry]) {
+        self.pending.push(0..entries.len());
+        while let Some(range) = self.pending.pop() {
+            let (start, bucket) = (range.start, &mut entries[range]);
             let differing = differing_bits(bucket);
             if differing == 0 {
-                self.resolve_ties(bucket, start, depth, &key_of);
                 continue;
             }
-            let bits = (bucket.len().ilog2() + 1).min(MAX_DIGIT_BITS);
+            let bits = (bucket.len().ilog2() + 2).min(MAX_DIGIT_BITS);
             if let high @ 1.. = (differing >> 64) as u64 {
                 let digit = Digit::new(high, bits);
                 self.distribute(bucket, digit.values, |_, entry| digit.of((entry.0 >> 64) as u64));
@@ -83,17 +141,16 @@ impl Radix {
                 self.distribute(bucket, digit.values, |_, entry| digit.of(entry.0 as u64));
             }
             // Neighbouring small buckets share one insertion sort, which saves a branch for each.
-            let (counts, mut done, mut from) = (std::mem::take(&mut self.counts), 0, 0);
-            for end in counts.iter().map(|&end| end as usize) {
+            let (mut done, mut from) = (0, 0);
+            for end in self.counts.iter().map(|&end| end as usize) {
                 if end - from > FEW {
-                    self.sort_nearly_sorted(&mut bucket[done..from], start + done, depth, &key_of);
-                    self.pending.push((start + from..start + end, depth));
+                    insertion_sort(&mut bucket[done..from]);
+                    self.pending.push(start + from..start + end);
                     done = end;
                 }
                 from = end;
             }
-            self.sort_nearly_sorted(&mut bucket[done..], start + done, depth, &key_of);
-            self.counts = counts;
+            insertion_sort(&mut bucket[done..]);
         }
     }
 
@@ -128,75 +185,55 @@ impl Radix {
         }
         counts
     }
-
-    /// Sorts entries none of which is far from its place.
-    fn sort_nearly_sorted<'a>(
-        &mut self,
-        entries: &mut [Entry],
-        start: usize,
-        depth: usize,
-        key_of: &impl Fn(&Entry) -> &'a [u8],
-    ) {
-        insertion_sort(entries, |a, b| a > b);
-        let mut from = 0;
-        while from + 1 < entries.len() {
-            let first = entries[from];
-            let mut end = from + 1;
-            if (entries[end].prefix() == first.prefix()) & first.key_goes_on() {
-                end += entries[end..].iter().take_while(|entry| entry.prefix() == first.prefix()).count();
-                self.resolve_ties(&mut entries[from..end], start + from, depth, key_of);
-            }
-            from = end;
-        }
-    }
-
-    /// Given entries with equal prefixes, loads the next prefixes in which their keys differ.
-    fn resolve_ties<'a>(
-        &mut self,
-        entries: &mut [Entry],
-        start: usize,
-        mut depth: usize,
-        key_of: &impl Fn(&Entry) -> &'a [u8],
-    ) {
-        if entries.len() <= VERY_FEW && entries[0].key_goes_on() {
-            let rest = |entry: &Entry| &key_of(entry)[depth + PREFIX_BYTES..];
-            return insertion_sort(entries, |a, b| compare(rest(a), rest(b)).is_gt());
-        }
-        let mut shared = 0;
-        while entries[0].key_goes_on() {
-            depth += PREFIX_BYTES + shared;
-            for index in 0..entries.len() {
-                if let Some(ahead) = entries.get(index + 8) {
-                    prefetch(key_of(ahead).as_ptr().wrapping_add(depth));
-                }
-                let entry = &mut entries[index];
-                *entry = Entry::new(&key_of(entry)[depth..], entry.place());
-            }
-            if differing_bits(entries) != 0 {
-                self.pending.push((start..start + entries.len(), depth));
-                return;
-            }
-            if entries[0].key_goes_on() {
-                // Keys that tie twice share much; the look ahead is bounded so that it is seldom wasted.
-                let rest = |entry| &key_of(entry)[depth + PREFIX_BYTES..];
-                let first = rest(&entries[0]);
-                let bound = first.len().min(256 + 4 * depth);
-                shared = entries[1..].iter().fold(bound, |shared, entry| shared_length(&first[..shared], rest(entry)));
-            }
-        }
-    }
 }
 
+/// Gives entries whose keys agree up to `depth` their next prefixes, and returns where those start.
 #[inline(always)]
-fn insertion_sort(entries: &mut [Entry], is_after: impl Fn(&Entry, &Entry) -> bool) {
+fn load_prefixes(entries: &mut [Entry], depth: usize, keys: &(impl Keys + ?Sized)) -> usize {
+    // What three keys share, the others nearly always do. The look is bounded, so it is cheap where they do not.
+    let first = &keys.frame(entries[0]).record.key[depth..];
+    let mut shared = &first[..if first.len() > PREFIX_BYTES { first.len().min(256 + 4 * depth) } else { 0 }];
+    let narrow = |shared: &mut &[u8], entry: Entry| {
+        *shared = &shared[..shared_length(shared, &keys.frame(entry).record.key[depth..])];
+    };
+    if !shared.is_empty() {
+        [entries[entries.len() / 2], entries[entries.len() - 1]]
+            .into_iter()
+            .for_each(|entry| narrow(&mut shared, entry));
+    }
+    let mut index = 0;
+    while let Some(&entry) = entries.get(index) {
+        if let Some(&ahead) = entries.get(index + 16) {
+            keys.prefetch(ahead, depth + shared.len());
+        }
+        let rest = &keys.frame(entry).record.key[depth..];
+        if shared.len() > shared_length(shared, rest) {
+            entries[index..].iter().for_each(|&entry| narrow(&mut shared, entry));
+            index = 0;
+            continue;
+        }
+        entries[index] = Entry::new(&rest[shared.len()..], entry.place());
+        index += 1;
+    }
+    depth + shared.len()
+}
+
+/// Sorts entries none of which is far from its place. A move by one takes no branch.
+#[inline(always)]
+fn insertion_sort(entries: &mut [Entry]) {
+    let Some(&(mut greatest)) = entries.first() else { return };
     for next in 1..entries.len() {
-        let (entry, mut hole) = (entries[next], next);
-        while hole > 0 && is_after(&entries[hole - 1], &entry) {
+        let entry = entries[next];
+        let lesser;
+        (lesser, greatest) = select_unpredictable(entry < greatest, (entry, greatest), (greatest, entry));
+        let mut hole = next - 1;
+        while hole > 0 && entries[hole - 1] > lesser {
             entries[hole] = entries[hole - 1];
             hole -= 1;
         }
-        entries[hole] = entry;
+        entries[hole] = lesser;
     }
+    entries[entries.len() - 1] = greatest;
 }
 
 fn differing_bits(entries: &[Entry]) -> u128 {
@@ -252,18 +289,23 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::record::Record;
 
     proptest! {
         #[test]
         fn sorts_as_a_stable_comparison_sort_does(
             keys in prop::collection::vec("(x{6}|x{11}|x{40}|x{300})?[\0ab\u{ff}]{0,9}|[0-9]{1,3}", 0..300),
         ) {
-            let entry = |index: usize| Entry::new(keys[index].as_bytes(), index as u32);
-            let mut entries: Vec<_> = (0..keys.len()).map(entry).collect();
-            Radix::default().sort(&mut entries, 0, |entry| keys[entry.place() as usize].as_bytes());
-            let mut expected: Vec<_> = (0..keys.len()).collect();
-            expected.sort_by_key(|&index| &keys[index]);
-            prop_assert_eq!(entries.iter().map(|entry| entry.place() as usize).collect::<Vec<_>>(), expected);
+            let mut arena = Vec::new();
+            let mut entries: Vec<_> = keys.iter().map(|key| {
+                let entry = Entry::new(key.as_bytes(), arena.len() as u32);
+                frame::push(&mut arena, Record { key: key.as_bytes(), value: b"" });
+                entry
+            }).collect();
+            let mut expected: Vec<_> = keys.iter().zip(entries.iter().map(|entry| entry.place())).collect();
+            expected.sort();
+            Radix::default().sort(&mut entries, 0, &arena[..]);
+            prop_assert!(entries.iter().map(|entry| entry.place()).eq(expected.iter().map(|(_, place)| *place)));
         }
     }
 }

@@ -60,7 +60,7 @@ impl Run {
         let file = File::open(path).about(path.display())?;
         let mut bytes = vec![0; (unread.end - unread.start).min(2 * PAGE_SIZE as u64 + 2048) as usize];
         file.read_exact_at(&mut bytes, unread.start).about(path.display())?;
-        let (read, needed) = (bytes.len(), page::lengths(&bytes).1);
+        let (read, needed) = (bytes.len(), page::length(&bytes));
         if needed > read {
             bytes.resize(needed, 0);
             file.read_exact_at(&mut bytes[read..], unread.start + read as u64).about(path.display())?;
@@ -79,7 +79,7 @@ pub fn resident_size(runs: &[Run]) -> usize {
 /// Adds the whole pages at the start of `bytes` to `pages`, and returns their length.
 pub fn whole_pages(bytes: Vec<u8>, pages: &mut impl Extend<Slice>) -> usize {
     let (bytes, mut start) = (Arc::new(bytes), 0);
-    while bytes.len() - start > HEADER_SIZE && page::lengths(&bytes[start..]).1 <= bytes.len() - start {
+    while bytes.len() - start > HEADER_SIZE && page::length(&bytes[start..]) <= bytes.len() - start {
         let (slice, next) = Slice::of_page(bytes.clone(), start);
         pages.extend([slice]);
         start = next;

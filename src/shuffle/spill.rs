@@ -197,8 +197,8 @@ struct PageWriter<'a> {
 impl Sink for PageWriter<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         self.records += records.len() as u64;
-        for &record in records {
-            self.pages.push(&mut self.outlet.buffer, record);
+        for index in 0..records.len() {
+            self.pages.push(&mut self.outlet.buffer, records, index);
             if !self.pages.is_open() {
                 self.outlet.flush_if_full()?;
             }

@@ -45,7 +45,7 @@ struct Paged {
 
 impl Sink for Paged {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        records.iter().for_each(|&record| self.pages.push(&mut self.bytes, record));
+        (0..records.len()).for_each(|index| self.pages.push(&mut self.bytes, records, index));
         Ok(())
     }
 }
@@ -126,10 +126,10 @@ impl<'a> Windows<'a> {
         let held = window.len();
         feed.load(window)?;
         if let Some(last) = window.range(held..).next_back() {
-            last.view().last_key().clone_into(&mut spare);
+            last.last_key().clone_into(&mut spare);
             self.frontier.push(Reverse((spare, run)));
         }
-        Ok(window.range(held..).map(|slice| slice.view().size()).sum())
+        Ok(window.range(held..).map(Slice::weight).sum())
     }
 }
 
@@ -137,13 +137,13 @@ impl Piece {
     /// Moves the `wanted` records, which come first, out of one run's window.
     fn take(&mut self, window: &mut VecDeque<Slice>, wanted: impl Fn(&[u8]) -> bool) {
         let held = self.slices.len();
-        while let Some(slice) = window.pop_front_if(|slice| wanted(slice.view().last_key())) {
+        while let Some(slice) = window.pop_front_if(|slice| wanted(slice.last_key())) {
             self.slices.push(slice);
         }
         if let Some(slice) = window.front_mut()
-            && wanted(slice.view().key(0))
+            && wanted(slice.first_key())
         {
-            self.slices.push(slice.take_front(slice.view().count_while(&wanted)));
+            self.slices.push(slice.take_front(&wanted));
         }
         self.runs += usize::from(self.slices.len() > held);
     }
