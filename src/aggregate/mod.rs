@@ -18,14 +18,12 @@ mod partial;
 mod pile;
 mod reduce;
 mod reduction;
-mod rows;
 mod table;
 mod top;
 mod values;
 
 pub use operation::Operations;
 pub use reduction::Reduction;
-pub use rows::Rows;
 
 use crate::record::context::BadData;
 use crate::record::{Context, Sink};

@@ -4,6 +4,7 @@
 //! A batch is looked up in passes, each of which prefetches for the next.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 
@@ -82,29 +83,39 @@ impl KeyTable {
             prefetch(self.slots.as_ptr().wrapping_add(*hash as usize & mask));
         }
         for (group, &hash) in groups.iter_mut().zip(&hashes) {
-            *group = self.slots[hash as usize & mask] & INDEX;
+            let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
+            *group = select_unpredictable(home ^ hash <= INDEX, home, next) & INDEX;
             prefetch(self.keys.as_ptr().wrapping_add(*group as usize));
         }
-        // Most keys are short and in their home slot. The others are listed without a branch.
+        // Most keys are short and in one of those two slots. The others are listed without a branch.
         let (mut missed, mut misses) = ([0; BATCH], 0);
         for (index, (group, packed)) in groups.iter_mut().zip(&packed).enumerate() {
             missed[misses % BATCH] = index;
             misses += usize::from(self.keys[*group as usize] != *packed);
             *group = group.wrapping_sub(1);
         }
-        for &index in &missed[..misses] {
-            groups[index] = self.slots[self.candidate(hashes[index], hashes[index] as usize)] & INDEX;
-            prefetch(self.keys.as_ptr().wrapping_add(groups[index] as usize));
+        let missed = &missed[..misses];
+        for &index in missed {
+            let (place, length) =
+                (words(self.keys[groups[index].wrapping_add(1) as usize]).0, records[index].key.len());
+            if length > 15 {
+                let address = self.arena.as_ptr().wrapping_add(place as u32 as usize);
+                [0, length.min(64), length - 1].into_iter().for_each(|offset| prefetch(address.wrapping_add(offset)));
+            }
         }
-        for &index in missed[..misses].iter().filter(|&&index| records[index].key.len() > 15) {
-            let address = self.arena.as_ptr().wrapping_add(words(self.keys[groups[index] as usize]).0 as u32 as usize);
-            prefetch(address);
-            prefetch(address.wrapping_add(records[index].key.len().min(64)));
-            prefetch(address.wrapping_add(records[index].key.len()));
+        for &index in missed {
+            let (key, packed) = (records[index].key, packed[index]);
+            if !self.holds(groups[index].wrapping_add(1), key, packed) {
+                groups[index] = self.probe(key, packed, hashes[index]);
+            }
         }
-        for &index in &missed[..misses] {
-            groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
-        }
+    }
+
+    /// Whether `key` is the one at `index`.
+    #[inline(always)]
+    fn holds(&self, index: u32, key: &[u8], packed: Packed) -> bool {
+        let (known, second) = (self.keys[index as usize], words(packed).1);
+        if second < LONG { known == packed } else { words(known).1 == second && self.key(index as usize - 1) == key }
     }
 
     /// The words of `key` packed; for a long key, with no place yet.
@@ -123,27 +134,15 @@ impl KeyTable {
         ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.seeds[2]) >> 32) as u32
     }
 
-    /// The first slot from `start` that is empty or may belong to a key with `hash`.
-    #[inline(always)]
-    fn candidate(&self, hash: u32, start: usize) -> usize {
-        let mask = self.slots.len() - 1;
-        let mut slot = start & mask;
-        while (self.slots[slot] != 0) & (self.slots[slot] ^ hash > INDEX) {
-            slot = (slot + 1) & mask;
-        }
-        slot
-    }
-
     #[inline]
     fn probe(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
-        let (second, mut slot) = (words(packed).1, self.candidate(hash, hash as usize));
-        while let Some(group) = (self.slots[slot] & INDEX).checked_sub(1) {
-            let known = self.keys[group as usize + 1];
-            if if second < LONG { known == packed } else { words(known).1 == second && self.key(group as usize) == key }
-            {
-                return group;
+        let (second, mask) = (words(packed).1, self.slots.len() - 1);
+        let mut slot = hash as usize & mask;
+        while let found @ 1.. = self.slots[slot] {
+            if found ^ hash <= INDEX && self.holds(found & INDEX, key, packed) {
+                return (found & INDEX) - 1;
             }
-            slot = self.candidate(hash, slot + 1);
+            slot = (slot + 1) & mask;
         }
         if second >= LONG {
             packed = from_words((key.len() as u64) << 32 | self.arena.len() as u64, second);

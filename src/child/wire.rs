@@ -47,7 +47,7 @@ impl FromChild {
         let inputs = vec![Input::Stream { name, offset, stream: pipe }];
         match self {
             Self::Lines(cut, line_end) => {
-                let parser = KeyedLines { cut: cut.clone(), line_end: *line_end, skip_blank };
+                let parser = KeyedLines { cut: cut.clone(), line_end: *line_end, skip_blank, pads_keys: false };
                 let options = ReadOptions { line_end: *line_end, ..ReadOptions::default() };
                 drain(&Blocks::new(inputs, parser, options, context), sink)
             }

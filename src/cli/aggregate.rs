@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use super::stage::{Separator, StageArgs, separator_parser};
 use super::task::Task;
-use crate::aggregate::{Aggregation, Operations, Rows};
+use crate::aggregate::{Aggregation, Operations};
 use crate::error::Result;
 use crate::record::Context;
 use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::input::Input;
-use crate::record::text::KeyCut;
+use crate::record::text::{KeyCut, KeyedLines};
 
 pub const OPERATIONS_HELP: &str = "\
 Operations (OP:N reads the Nth value field):
@@ -36,7 +36,7 @@ pub struct AggregateArgs {
 
 impl AggregateArgs {
     /// How input lines are cut, and what is done with them.
-    pub fn plan(&self, stage: &StageArgs, task: Option<&Task>) -> (Rows, Aggregation) {
+    pub fn plan(&self, stage: &StageArgs, task: Option<&Task>) -> (KeyedLines, Aggregation) {
         let cut = stage.key_cut(task.map_or_else(KeyCut::default, Task::input_cut));
         let aggregation = Aggregation {
             operations: self.operations.clone(),
@@ -46,10 +46,10 @@ impl AggregateArgs {
             total: false,
             bad_data: stage.bad_data(),
         };
-        (Rows { cut, line_end: stage.line_end() }, aggregation)
+        (KeyedLines { cut, line_end: stage.line_end(), skip_blank: true, pads_keys: true }, aggregation)
     }
 
-    pub fn source(&self, rows: &Rows, options: ReadOptions, context: &Context) -> Result<Blocks<Rows>> {
+    pub fn source(&self, rows: &KeyedLines, options: ReadOptions, context: &Context) -> Result<Blocks<KeyedLines>> {
         Ok(Blocks::new(Input::list(&self.files)?, rows.clone(), options, context))
     }
 }

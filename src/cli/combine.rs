@@ -8,9 +8,9 @@ use clap::{CommandFactory, Parser};
 use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
 use super::stage::StageArgs;
 use super::task::Task;
-use crate::aggregate::{Aggregation, Rows};
+use crate::aggregate::Aggregation;
 use crate::error::{Error, Result};
-use crate::record::text::{KeyCut, Layout, LineWriter};
+use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};
 use crate::record::{Counter, counted, pump};
 
 const EXAMPLES: &str = r"Examples:
@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
 }
 
 impl Args {
-    pub fn plan(&self, task: Option<&Task>) -> Result<(Rows, Aggregation)> {
+    pub fn plan(&self, task: Option<&Task>) -> Result<(KeyedLines, Aggregation)> {
         let (rows, aggregation) = self.aggregate.plan(&self.stage, task);
         if let Some(task) = task.filter(|task| !task.is_surely_mapper()) {
             check_combiner_cut(&rows.cut, task)?;

@@ -10,11 +10,11 @@ use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
 use super::combine::check_combiner_cut;
 use super::stage::StageArgs;
 use super::task::{Role, Task};
-use crate::aggregate::{Aggregation, Reduction, Rows};
+use crate::aggregate::{Aggregation, Reduction};
 use crate::error::{Error, Result};
 use crate::key::hadoop::{KeyFieldOrder, KeyFieldPartitioner};
 use crate::record::blocks::ReadOptions;
-use crate::record::text::{KeyCut, LineWriter};
+use crate::record::text::{KeyCut, KeyedLines, LineWriter};
 use crate::record::{Counter, counted};
 use crate::shuffle::Shuffle;
 
@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
 }
 
 impl Args {
-    pub fn plan(&self, task: Option<&Task>) -> Result<(Rows, Reduction)> {
+    pub fn plan(&self, task: Option<&Task>) -> Result<(KeyedLines, Reduction)> {
         let (rows, aggregation) = self.aggregate.plan(&self.stage, task);
         let operations = &aggregation.operations;
         if self.top.is_some() && !operations.can_be_ranked() {

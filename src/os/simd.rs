@@ -29,10 +29,11 @@ pub fn compare(a: &[u8], b: &[u8]) -> std::cmp::Ordering {
 /// `memchr`, without a call for up to 16 bytes.
 #[inline(always)]
 pub fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
-    if bytes.len() > 16 {
-        return memchr::memchr(byte, bytes);
+    match bytes.len() {
+        0 => None,
+        length @ ..=16 => Some(matches_16(first_16(bytes), [byte]).trailing_zeros() as usize).filter(|&at| at < length),
+        _ => memchr::memchr(byte, bytes),
     }
-    Some(matches_16(first_16(bytes), [byte]).trailing_zeros() as usize).filter(|&position| position < bytes.len())
 }
 
 /// A mask with bit `i` set where `chunk[i]` is one of `wanted`.
@@ -102,15 +103,27 @@ mod sse2 {
     /// The first 16 of `bytes`, padded with zeros.
     #[inline(always)]
     pub fn first_16(bytes: &[u8]) -> [u8; 16] {
-        static KEEP: [[u8; 16]; 2] = [[0xff; 16], [0; 16]];
+        static KEEP: [u128; 17] = {
+            let (mut masks, mut length) = ([0; 17], 1);
+            while length <= 16 {
+                masks[length] = u128::MAX >> (128 - 8 * length);
+                length += 1;
+            }
+            masks
+        };
         if !may_overread(bytes, 16) {
             return first_16_at_edge(bytes);
         }
-        // SAFETY: the page is readable, and the mask, which lies within `KEEP`, discards the excess.
+        // Most callers want words, which take longer to get out of a vector than to load.
+        let (low, high): (u64, u64);
+        // SAFETY: the page is readable, and the mask discards the excess.
         unsafe {
-            let keep = _mm_loadu_si128(KEEP.as_ptr().byte_add(16 - bytes.len().min(16)).cast());
-            transmute(_mm_and_si128(load(bytes.as_ptr()), keep))
+            asm!(
+                "mov {0}, [{2}]", "mov {1}, [{2} + 8]", out(reg) low, lateout(reg) high, in(reg) bytes.as_ptr(),
+                options(pure, readonly, nostack, preserves_flags)
+            );
         }
+        ((u128::from(high) << 64 | u128::from(low)) & KEEP[bytes.len().min(16)]).to_le_bytes()
     }
 
     #[cold]

@@ -1,9 +1,10 @@
 //! What the threads of one stage or task attempt share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::tallies::Tallies;
 use super::{Counter, Counters};
 use crate::error::{Error, Result};
 
@@ -14,7 +15,7 @@ pub struct Context(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     counters: Counters,
-    ticks: AtomicU64,
+    ticks: Tallies<1>,
     cancelled: AtomicBool,
 }
 
@@ -29,13 +30,13 @@ impl Context {
 
     /// Notes that work is going on, or fails if it should stop.
     pub fn tick(&self) -> Result<()> {
-        self.0.ticks.fetch_add(1, Relaxed);
+        self.0.ticks.add(0, 1);
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     /// A number that grows for as long as work goes on.
     pub fn ticks(&self) -> u64 {
-        self.0.ticks.load(Relaxed)
+        self.0.ticks.get(0)
     }
 
     pub fn cancel(&self) {

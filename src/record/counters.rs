@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::tallies::Tallies;
 use crate::os::lock;
 
 pub const FRAMEWORK_GROUP: &str = "Map-Reduce Framework";
@@ -49,17 +48,17 @@ impl Counter {
 
 #[derive(Debug, Default)]
 pub struct Counters {
-    fixed: [AtomicU64; Counter::ALL.len()],
+    fixed: Tallies<{ Counter::ALL.len() }>,
     named: Mutex<BTreeMap<(String, String), i64>>,
 }
 
 impl Counters {
     pub fn add(&self, counter: Counter, amount: u64) {
-        self.fixed[counter as usize].fetch_add(amount, Relaxed);
+        self.fixed.add(counter as usize, amount);
     }
 
     pub fn get(&self, counter: Counter) -> u64 {
-        self.fixed[counter as usize].load(Relaxed)
+        self.fixed.get(counter as usize)
     }
 
     /// Adds to a counter of any group and name, and returns how many of those there are now.

@@ -16,6 +16,7 @@ mod pump;
 pub mod scan;
 pub mod scratch;
 pub mod tag;
+mod tallies;
 mod tap;
 pub mod text;
 

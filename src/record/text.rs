@@ -1,10 +1,12 @@
 //! Records as lines of text: a key, a separator and a value.
 
+use std::hint::select_unpredictable;
+
 use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
 use super::output::{Outlet, Output};
-use super::scan::{LineEnd, Marks, after_line_end};
+use super::scan::{LineEnd, mask_at};
 use super::{Batcher, Record, Sink, Turn};
 use crate::error::Result;
 use crate::os::simd::append;
@@ -54,24 +56,38 @@ impl KeyCut {
             [byte] if byte != lf && byte != cr => byte,
             _ => return line_end.lines(text).try_for_each(|line| each(line, self.key_length(line))),
         };
-        let mut marks = Marks::new(text, [lf, cr, separator]);
-        let mut start = 0;
-        while start < text.len() {
-            let (mut key_end, mut fields_left) = (usize::MAX, self.fields);
-            let (end, next) = loop {
-                match marks.next() {
-                    Some(mark) if text[mark] == separator => {
-                        fields_left = fields_left.wrapping_sub(1);
-                        key_end = if fields_left == 0 { mark } else { key_end };
-                    }
-                    Some(mark) => break (mark, after_line_end(text, mark, &mut marks)),
-                    None => break (text.len(), text.len()),
+        // Each line takes the same steps however many separators it has, which keeps branches predictable.
+        let (mut start, mut key_end, mut to_pass) = (0, usize::MAX, self.fields - 1);
+        for base in (0..text.len()).step_by(64) {
+            let (mut ends, mut separators) = (mask_at(text, base, [lf, cr]), mask_at(text, base, [separator]));
+            loop {
+                // The bits up to the next line end, or all if there is none.
+                let in_line = ends ^ ends.wrapping_sub(1);
+                while to_pass > 0 && separators & in_line != 0 {
+                    (separators, to_pass) = (separators & (separators - 1), to_pass - 1);
                 }
-            };
-            each(&text[start..end], key_end.min(end) - start)?;
-            start = next;
+                if ends == 0 {
+                    let first =
+                        select_unpredictable(separators == 0, usize::MAX, base + separators.trailing_zeros() as usize);
+                    key_end = key_end.min(first);
+                    break;
+                }
+                let end = base + ends.trailing_zeros() as usize;
+                if end > start || !text[..=end].ends_with(b"\r\n") {
+                    each(&text[start..end], key_end.min(base + (separators | ends).trailing_zeros() as usize) - start)?;
+                }
+                (start, key_end, to_pass) = (end + 1, usize::MAX, self.fields - 1);
+                (ends, separators) = (ends & !in_line, separators & !in_line);
+            }
         }
-        Ok(())
+        if start < text.len() { each(&text[start..], key_end.min(text.len()) - start) } else { Ok(()) }
+    }
+
+    /// The key of `line` with all its fields, if it has too few.
+    #[cold]
+    fn padded_key(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let missing = (self.fields - 1).checked_sub(memmem::find_iter(line, &self.separator).count())?;
+        (missing > 0).then(|| [line, &self.separator.repeat(missing)].concat())
     }
 }
 
@@ -81,6 +97,8 @@ pub struct KeyedLines {
     pub cut: KeyCut,
     pub line_end: LineEnd,
     pub skip_blank: bool,
+    /// A key of too few fields gets empty ones, so that `k` and `k→` are one record.
+    pub pads_keys: bool,
 }
 
 impl Parser for KeyedLines {
@@ -91,17 +109,22 @@ impl Parser for KeyedLines {
     }
 
     fn parse(&self, text: &Text, (): &(), sink: &mut dyn Sink) -> Result<()> {
-        let mut batcher = Batcher::new(text, sink);
+        let (mut batcher, pads_keys) = (Batcher::new(text, sink), self.pads_keys && self.cut.fields > 1);
         self.cut.lines(
             text.bytes,
             self.line_end,
             #[inline(always)]
             |line, key_length| {
-                if line.is_empty() && self.skip_blank {
-                    Ok(())
-                } else {
-                    batcher.push(self.cut.record(line, key_length))
+                if key_length == line.len() {
+                    if line.is_empty() && self.skip_blank {
+                        return Ok(());
+                    }
+                    if pads_keys && let Some(key) = self.cut.padded_key(line) {
+                        batcher.built.push(Record { key: &key, value: b"" });
+                        return batcher.push_built(text.position_of(line));
+                    }
                 }
+                batcher.push(self.cut.record(line, key_length))
             },
         )?;
         batcher.finish().map(drop)
@@ -157,5 +180,30 @@ impl Sink for LineWriter<'_> {
 
     fn flush(&mut self) -> Result<()> {
         self.outlet.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn one_scan_cuts_keys_as_a_search_of_each_line_does(
+            text in "([a\t\r\n\0]|\r\n|b{50,70}){0,60}",
+            fields in prop::sample::select(vec![1, 2, 3, KeyCut::WHOLE_LINE]),
+            line_end in prop::sample::select(vec![LineEnd::Newline, LineEnd::Nul]),
+        ) {
+            let (cut, mut found) = (KeyCut { fields, ..KeyCut::default() }, Vec::new());
+            let keep = |line, key_length| {
+                found.push((line, key_length));
+                Ok(())
+            };
+            cut.lines(text.as_bytes(), line_end, keep).unwrap();
+            let expected = line_end.lines(text.as_bytes()).map(|line| (line, cut.key_length(line)));
+            prop_assert_eq!(found, expected.collect::<Vec<_>>());
+        }
     }
 }

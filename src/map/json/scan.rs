@@ -32,21 +32,32 @@ impl Scanner<'_> {
         self.text.get(at).copied().unwrap_or(0)
     }
 
-    /// Eight bytes, the first in the low bits; zeros beyond the end.
+    /// Zeros beyond the end.
     #[inline(always)]
-    pub fn word(self, at: usize) -> u64 {
+    pub fn bytes<const N: usize>(self, at: usize) -> [u8; N] {
         #[cold]
-        fn near_end(text: &[u8], at: usize) -> u64 {
-            text.iter().skip(at).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+        fn near_end<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
+            std::array::from_fn(|index| text.get(at + index).copied().unwrap_or(0))
         }
-        match self.text.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-            Some(bytes) => u64::from_le_bytes(*bytes),
+        match self.text.get(at..).and_then(<[u8]>::first_chunk) {
+            Some(bytes) => *bytes,
             None => near_end(self.text, at),
         }
     }
 
+    /// Eight bytes, the first in the low bits.
     #[inline(always)]
-    pub fn space(self, mut at: usize) -> usize {
+    pub fn word(self, at: usize) -> u64 {
+        u64::from_le_bytes(self.bytes(at))
+    }
+
+    #[inline(always)]
+    pub fn space(self, at: usize) -> usize {
+        if self.byte(at) > b' ' { at } else { self.more_space(at) }
+    }
+
+    #[inline(never)]
+    fn more_space(self, mut at: usize) -> usize {
         while self.byte(at) <= b' ' {
             match self.byte(at) {
                 b' ' | b'\t' => at += 1,
@@ -176,16 +187,20 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn digits(self, start: usize) -> Result<usize, Fault> {
-        let mut at = start;
-        loop {
+        let leading_digits = |at: usize| {
             let values = self.word(at) ^ (ONES * u64::from(b'0'));
-            let others = (values.wrapping_add(ONES * (0x80 - 10)) | values) & HIGH_BITS;
-            if others != 0 {
-                at += others.trailing_zeros() as usize / 8;
-                return if at > start { Ok(at) } else { Err(Fault { at, expected: &"a digit" }) };
-            }
-            at += 8;
+            ((values.wrapping_add(ONES * (0x80 - 10)) | values) & HIGH_BITS).trailing_zeros() as usize / 8
+        };
+        let mut end = match leading_digits(start) {
+            0 => return Err(Fault { at: start, expected: &"a digit" }),
+            8 => start + 8 + leading_digits(start + 8),
+            count => return Ok(start + count),
+        };
+        if end == start + 16 {
+            std::hint::cold_path();
+            end += self.text[end..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         }
+        Ok(end)
     }
 }
 

@@ -66,8 +66,8 @@ pub struct Node {
 struct Member {
     /// From the end of the value before to the start of this one.
     lead: Vec<u8>,
-    /// The first 16 bytes of `lead` as words, each with a mask of the bytes that count.
-    words: [(u64, u64); 2],
+    /// The first 16 bytes of `lead`, and a mask of those that it has.
+    head: (u128, u128),
     /// The children that its name matches, and whether exactly.
     matches: Vec<(usize, bool)>,
     /// The field that it is, where that is all there is to it.
@@ -77,8 +77,7 @@ struct Member {
 impl Member {
     #[inline(always)]
     fn recurs(&self, scanner: Scanner, at: usize) -> bool {
-        let [(first, first_mask), (second, second_mask)] = self.words;
-        (scanner.word(at) ^ first) & first_mask | (scanner.word(at + 8) ^ second) & second_mask == 0
+        (u128::from_le_bytes(scanner.bytes(at)) ^ self.head.0) & self.head.1 == 0
             && (self.lead.len() <= 16 || scanner.text[at..].starts_with(&self.lead))
     }
 
@@ -98,10 +97,8 @@ impl Member {
             [(child, true)] if children[child].1.children.is_empty() => children[child].1.field,
             _ => None,
         };
-        self.words = [0, 8].map(|offset| {
-            let bits = 8 * lead.len().saturating_sub(offset).min(8);
-            (scanner.word(lead.start + offset), ((1u128 << bits) - 1) as u64)
-        });
+        let mask = !u128::MAX.unbounded_shl(8 * lead.len().min(16) as u32);
+        self.head = (u128::from_le_bytes(scanner.bytes(lead.start)), mask);
         self.lead.clear();
         self.lead.extend_from_slice(&scanner.text[lead]);
     }

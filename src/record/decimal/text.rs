@@ -50,11 +50,10 @@ impl Decimal {
     /// The units and scale of the usual kind of number: short, with at most a minus and a point.
     #[inline(always)]
     pub fn parse_plain(text: &[u8]) -> Option<(i64, u32)> {
-        let negative = text.first() == Some(&b'-');
-        let digits = &text[usize::from(negative)..];
-        let (units, scale) = match digits.len() {
-            1..=8 => parse_word(digits)?,
-            9..=18 => parse_bytes(digits)?,
+        let negative = *text.first()? == b'-';
+        let (units, scale) = match text.len() {
+            ..=8 => parse_word(text, negative)?,
+            ..=18 => parse_bytes(&text[usize::from(negative)..])?,
             _ => return None,
         };
         Some((if negative { -units } else { units }, scale))
@@ -136,20 +135,25 @@ impl std::fmt::Display for Decimal {
 
 /// Reads up to 8 digits and a point at once, with no branch on their number.
 #[inline(always)]
-fn parse_word(text: &[u8]) -> Option<(i64, u32)> {
+fn parse_word(text: &[u8], negative: bool) -> Option<(i64, u32)> {
     const EACH: u64 = u64::MAX / 255;
+    const POINT: u64 = (b'.' ^ b'0') as u64;
     let word = u128::from_le_bytes(crate::os::simd::first_16(text)) as u64;
-    // Digit values, the last one in the top byte, with zeros before them.
-    let mut digits = (word ^ (EACH * 0x30)) << (64 - 8 * text.len());
+    // Digit values, the last one in the top byte, with zeros before them and for a minus.
+    let mut digits = (word ^ (EACH * 0x30) ^ (u64::from(negative) * u64::from(b'-' ^ b'0'))) << (64 - 8 * text.len());
     let others = (digits | ((digits & (EACH * 0x7f)) + EACH * 0x76)) & (EACH * 0x80);
     let mut scale = 0;
     if others != 0 {
-        let point = others.trailing_zeros() - 7;
-        if !others.is_power_of_two() || (digits >> point) as u8 != b'.' ^ 0x30 || text.len() == 1 {
+        let point = others >> 7;
+        if !others.is_power_of_two() || (digits ^ (EACH * POINT)) & (others | (others - point)) != 0 {
             return None;
         }
-        digits = digits & (!0xff << point) | (digits & !(!0 << point)) << 8;
-        scale = 7 - point / 8;
+        // The digits before the point move up into its place.
+        digits = digits.wrapping_add((digits & (point - 1)).wrapping_mul(255)).wrapping_sub(point * POINT);
+        scale = 7 - others.trailing_zeros() / 8;
+    }
+    if text.len() == usize::from(negative) + usize::from(others != 0) {
+        return None;
     }
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
@@ -164,7 +168,8 @@ fn write_word(number: u64, out: &mut Vec<u8>) {
     let pairs = (fours - 100 * hundreds) << 16 | hundreds;
     let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
     let digits = (pairs - 10 * tens) << 8 | tens;
-    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    // Counted apart from the digits, so that what is appended next need not wait for them.
+    let zeros = 7 - (number as u32 | 1).ilog10();
     out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
     out.truncate(out.len() - zeros as usize);
 }
