@@ -4,6 +4,7 @@ use super::Pattern;
 use super::emit::Emitter;
 use super::expr::Field;
 use crate::error::Result;
+use crate::record::scan::LineEnd;
 
 pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String> {
     let mut names: Vec<&str> = pattern.variants[0].capture_names().map(Option::unwrap_or_default).collect();
@@ -30,11 +31,13 @@ pub fn cut(pattern: &Pattern, emitter: &mut Emitter) -> Result<()> {
     let (text, plain) = (emitter.text, emitter.lines_are_plain());
     let line_column = pattern.variants[0].captures_len();
     let groups: Vec<usize> = emitter.binding.columns.iter().copied().filter(|c| (1..line_column).contains(c)).collect();
-    let mut locations = pattern.variants.each_ref().map(|regex| regex.capture_locations());
-    let mut row = vec![&text.bytes[..0]; line_column + 1];
-    for line in emitter.pass.line_end().lines(text.bytes).filter(|line| !line.is_empty()) {
-        let variant = Pattern::variant_for(line);
-        let (regex, locations) = (&pattern.variants[variant], &mut locations[variant]);
+    // A copy has working space of its own, which threads would otherwise take turns at.
+    let mut variants = pattern.variants.clone().map(|regex| (regex.capture_locations(), regex));
+    let line_end = emitter.pass.line_end();
+    let mut sieve = (line_end == LineEnd::Newline).then(|| pattern.sieve(text.bytes)).flatten();
+    let (mut row, mut lines) = (vec![&text.bytes[..0]; line_column + 1], line_end.lines(text.bytes));
+    while let Some(line) = lines.next() {
+        let (locations, regex) = &mut variants[Pattern::variant_for(line)];
         row[line_column] = line;
         let mut from = 0;
         while from < line.len() {
@@ -53,6 +56,10 @@ pub fn cut(pattern: &Pattern, emitter: &mut Emitter) -> Result<()> {
                 }
                 emitter.row(text.position_of(line), &row, plain)?;
             }
+        }
+        // Where most lines match, the sieve would only search them twice.
+        if let (0, Some(sieve)) = (from, &mut sieve) {
+            lines.skip_to(sieve.next_line(lines.position()));
         }
     }
     Ok(())

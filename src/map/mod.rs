@@ -13,6 +13,7 @@ mod json;
 mod matches;
 mod pattern;
 mod selection;
+mod sieve;
 mod table;
 mod words;
 

@@ -110,6 +110,12 @@ impl Lines<'_> {
     pub fn position(&self) -> usize {
         self.start
     }
+
+    /// Goes on with the line that starts at `position`.
+    pub fn skip_to(&mut self, position: usize) {
+        self.start = position;
+        self.ends.skip_to(position);
+    }
 }
 
 impl<'a> Iterator for Lines<'a> {
