@@ -89,6 +89,10 @@ impl<'a> Combiner<'a> {
     fn write_groups(&mut self) -> Result<()> {
         let mut states = Records::default();
         for group in 0..self.table.len() {
+            if group % (1 << 15) == 0 {
+                // The sort that takes these keys can then do with the memory that held them.
+                self.table.release_before(group);
+            }
             let mut goes_on = true;
             while std::mem::take(&mut goes_on) {
                 append(&mut states.bytes, self.table.key(group));

@@ -8,6 +8,7 @@ use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 
+use crate::os::release;
 use crate::os::simd::{first_16, prefetch};
 use crate::record::{BATCH, Record};
 
@@ -65,6 +66,15 @@ impl KeyTable {
         match words(*packed) {
             (place, LONG..) => &self.arena[place as u32 as usize..][..(place >> 32) as usize],
             _ => &packed[..usize::from(packed[15])],
+        }
+    }
+
+    /// Gives back the memory of all that was needed to find keys, and of the long keys before `group`.
+    /// Only [`key`](Self::key) works from here on.
+    pub fn release_before(&mut self, group: usize) {
+        self.slots = Vec::new();
+        if let (place, LONG..) = words(self.keys[group + 1]) {
+            release(&mut self.arena[..place as u32 as usize]);
         }
     }
 

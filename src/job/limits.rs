@@ -62,6 +62,11 @@ impl Limits {
         }
     }
 
+    /// The cores that are ours without asking `make`.
+    pub fn sure_cores(&self) -> usize {
+        if self.jobserver.is_some() { 1 } else { self.slots.min(limits::cores()) }
+    }
+
     /// The sort buffer, up to `most`, that suits the budget where nobody can see the spills.
     pub fn free_buffer(&self, most: usize) -> usize {
         let tasks = if self.jobserver.is_some() { self.slots.min(limits::cores()) } else { self.slots };

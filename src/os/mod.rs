@@ -18,6 +18,17 @@ pub fn footprint(size: usize) -> usize {
     if size < HUGE_PAGE { size } else { size.next_multiple_of(HUGE_PAGE) }
 }
 
+/// Gives the huge pages within `bytes` back to the system. Their contents are lost.
+pub fn release(bytes: &mut [u8]) {
+    let start = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
+    let pages = bytes[start..].as_chunks_mut::<HUGE_PAGE>().0;
+    // SAFETY: the pages are ours alone, and read as zeros from now on.
+    #[cfg(target_os = "linux")]
+    let _ = unsafe {
+        rustix::mm::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), rustix::mm::Advice::LinuxDontNeed)
+    };
+}
+
 /// Locks `mutex` even if a thread panicked with it: that panic is already on its way up.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::entry::Entry;
+use super::kernel::{Kernel, Keys};
 use super::page::{self, PAGE_SIZE, PageBuilder};
-use super::radix::{Entry, Keys, Radix};
 use super::run::{Run, Segment, Store};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
@@ -18,7 +19,7 @@ pub struct SortBuffer {
     index: Vec<Entry>,
     /// Each record's partition, if there are several.
     partitions: Vec<u32>,
-    radix: Radix,
+    kernel: Kernel,
 }
 
 impl SortBuffer {
@@ -28,13 +29,13 @@ impl SortBuffer {
             arena: Vec::new(),
             index: Vec::new(),
             partitions: Vec::new(),
-            radix: Radix::default(),
+            kernel: Kernel::default(),
         }
     }
 
     /// The memory needed to sort what is here.
     pub fn size(&self) -> usize {
-        self.arena.len() + (2 * size_of::<Entry>() + 4) * self.index.len()
+        self.arena.len() + (2 * size_of::<Entry>() + 8) * self.index.len()
     }
 
     pub fn add(&mut self, records: &[Record]) -> Result<()> {
@@ -79,12 +80,12 @@ impl SortBuffer {
         let (mut pages, mut segments, mut rest) = (PageBuilder::default(), Vec::new(), &mut self.index[..]);
         for (partition, records) in shares {
             let entries = rest.split_off_mut(..records)?;
-            self.radix.sort(entries, 0, arena);
+            self.kernel.sort(entries, 0, arena);
             let start = bytes.len() as u64;
             let mut frame = arena.frame(entries[0]);
             for (index, &entry) in entries.iter().enumerate().skip(1) {
                 if let Some(&ahead) = entries.get(index + 24) {
-                    arena.prefetch(ahead, 44);
+                    arena.prefetch_frame(ahead);
                 }
                 let next = arena.frame(entry);
                 pages.push_frame(&mut bytes, frame.bytes, equal(frame.record.key, next.record.key));
@@ -106,7 +107,7 @@ impl SortBuffer {
             return vec![(0, self.index.len())];
         }
         let count = self.shuffle.partitions as usize;
-        let ends = self.radix.distribute(&mut self.index, count, |index, _| self.partitions[index] as usize);
+        let ends = self.kernel.radix.distribute(&mut self.index, count, |index, _| self.partitions[index] as usize);
         let starts = std::iter::once(&0).chain(ends);
         (0..)
             .zip(starts.zip(ends).map(|(start, end)| (end - start) as usize))

@@ -7,8 +7,9 @@ use std::sync::{Mutex, MutexGuard};
 
 use itertools::Itertools;
 
+use super::entry::Entry;
+use super::kernel::{Kernel, Keys, shared_length};
 use super::page::{PAGE_SIZE, Slice};
-use super::radix::{Entry, Keys, Radix, shared_length};
 use super::run::Run;
 use super::window::{Feed, Piece, Windows};
 use super::wrap::{Presorted, unwrap};
@@ -152,7 +153,7 @@ impl MergeReader<'_, '_> {
             let entries = self.index.sort(&self.piece.slices, &frames);
             for (index, &entry) in entries.iter().enumerate() {
                 if let Some(&ahead) = entries.get(index + 16) {
-                    frames.prefetch(ahead, 44);
+                    frames.prefetch_frame(ahead);
                 }
                 add(locate(&frames, entry), false)?;
             }
@@ -178,7 +179,7 @@ impl Keys for [&[u8]] {
 #[derive(Default)]
 struct Index {
     entries: Vec<Entry>,
-    radix: Radix,
+    kernel: Kernel,
 }
 
 impl Index {
@@ -187,6 +188,7 @@ impl Index {
         // What the first and last keys of all slices share, every key does.
         let bounds = slices.iter().flat_map(|slice| [slice.first_key(), slice.last_key()]);
         let shared = bounds.reduce(|shared, key| &shared[..shared_length(shared, key)]).map_or(0, <[u8]>::len);
+        assert!(slices.len() * PAGE_SIZE <= u32::MAX as usize, "a piece has too many slices");
         let mut count = 0;
         for (number, (slice, &bytes)) in slices.iter().zip(frames).enumerate() {
             self.entries.resize(self.entries.len().max(count + slice.most_records()), Entry::default());
@@ -194,10 +196,9 @@ impl Index {
             let next = frames.get(number + 1).unwrap_or(&bytes);
             while offset < bytes.len() {
                 let ahead = offset + 1024;
-                prefetch(if ahead < bytes.len() {
-                    bytes.as_ptr().wrapping_add(ahead)
-                } else {
-                    next.as_ptr().wrapping_add(ahead - bytes.len())
+                prefetch(match ahead.checked_sub(bytes.len()) {
+                    None => bytes.as_ptr().wrapping_add(ahead),
+                    Some(beyond) => next.as_ptr().wrapping_add(beyond),
                 });
                 // Each record is entered, and overwritten if it ties; that needs no branch.
                 let frame = frame::read(&bytes[offset..]);
@@ -206,7 +207,7 @@ impl Index {
                 (offset, is_tied) = (offset + frame.bytes.len(), frame.ties_next);
             }
         }
-        self.radix.sort(&mut self.entries[..count], shared, frames);
+        self.kernel.sort(&mut self.entries[..count], shared, frames);
         &self.entries[..count]
     }
 }

@@ -7,11 +7,13 @@
 //!
 //! Two front ends decide when to spill: [`Shuffle::sort`] by the memory budget, on all cores, and
 //! [`Shuffle::collect`] by Hadoop's accounting, which a combiner can see. Everything here compares
-//! plain bytes; another order is encoded into a sort key on the way in (`wrap.rs`).
+//! plain bytes (`kernel.rs`); another order is encoded into a sort key on the way in (`wrap.rs`).
 
 mod buffer;
 mod collect;
+mod entry;
 mod frame;
+mod kernel;
 mod merge;
 mod page;
 mod radix;

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::frame;
-use crate::os::simd::{append, equal};
+use crate::os::simd::{append, equal, prefetch};
 use crate::record::Record;
 
 /// A page ends with the record that takes its weight to this. Every frame thus starts below it.
@@ -144,8 +144,9 @@ impl Slice {
         Header::read(&self.bytes[self.page..]).records
     }
 
+    /// Even the least page has some, which bounds the number of slices in a piece.
     pub fn weight(&self) -> usize {
-        self.frames.len() + RECORD_WEIGHT * self.most_records()
+        (self.frames.len() + RECORD_WEIGHT * self.most_records()).max(PAGE_SIZE / 16)
     }
 
     pub fn first_key(&self) -> &[u8] {
@@ -166,6 +167,8 @@ impl Slice {
         let signposts = page[HEADER_SIZE + Header::read(page).length..length(page)].as_chunks().0;
         let offset = |signpost: &[u8; 2]| usize::from(u16::from_le_bytes(*signpost)).max(self.frames.start);
         let ahead = &signposts[self.frames.start / STRIDE..];
+        // Other threads wait for this search. What it asks for in vain is needed soon anyway.
+        ahead.iter().for_each(|signpost| prefetch(page.as_ptr().wrapping_add(HEADER_SIZE + offset(signpost))));
         let passed = ahead.partition_point(|signpost| wanted(self.frame_at(offset(signpost)).record.key));
         let mut last = ahead[..passed].last().map_or(self.frames.start, offset);
         let mut end = last;

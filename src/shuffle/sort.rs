@@ -59,7 +59,7 @@ impl Shuffle {
 
     /// Buffers are quickest while they fit in cache, and grow so that runs do not become too many.
     pub(super) fn buffer_size(&self, collected: usize) -> usize {
-        (collected / 16).max(4 << 20).min(self.largest_buffer())
+        (collected / 8).clamp(4 << 20, 16 << 20).max(collected / 32).min(self.largest_buffer())
     }
 }
 

@@ -16,6 +16,9 @@ use crate::os::lock;
 use crate::record::output::{Outlet, Output};
 use crate::record::{Counter, Discard, Record, Sink, Turn, drain, pump};
 
+/// The most runs that are merged at once, whatever the memory.
+const MOST_MERGED: usize = 1024;
+
 /// What happens to records on their way to disk.
 #[derive(Clone, Copy)]
 pub enum Pass<'a> {
@@ -96,7 +99,7 @@ impl Shuffle {
         let wrapped = outputs.iter().any(|output| output.wrapped);
         let disordered = outputs.iter().any(|output| output.disordered);
         let mut runs = outputs.into_iter().flat_map(|output| output.runs).collect_vec();
-        let (room, most) = ((self.memory / 4).max(2 << 20), self.merge_factor.unwrap_or(1024));
+        let (room, most) = ((self.memory / 4).max(2 << 20), self.merge_factor.unwrap_or(usize::MAX).min(MOST_MERGED));
         let fits = |count: usize, size: usize| count <= 2 || count <= most && size <= room;
         let (mut count, mut size) = (runs.len(), runs.iter().map(Run::merging_size).sum());
         while !fits(count, size) {
