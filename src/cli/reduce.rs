@@ -12,14 +12,12 @@ use super::stage::StageArgs;
 use super::task::{Role, Task};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::error::{Error, Result};
+use crate::key::hadoop::settings::*;
 use crate::key::hadoop::{KeyFieldOrder, KeyFieldPartitioner};
 use crate::record::blocks::ReadOptions;
 use crate::record::text::{KeyCut, KeyedLines, LineWriter};
 use crate::record::{Counter, counted};
 use crate::shuffle::Shuffle;
-
-const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
-const KEY_FIELD_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -136,7 +134,7 @@ impl Args {
             return Ok(());
         } else {
             format!(
-                "-D mapreduce.partition.keypartitioner.options=-k1,{} -partitioner org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner",
+                "-D {PARTITIONER_OPTIONS}=-k1,{} -partitioner org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner",
                 group.fields
             )
         };
@@ -147,14 +145,10 @@ impl Args {
 }
 
 fn partitioner_keeps_groups(group: &KeyCut, task: &Task) -> Result<bool> {
-    if !task.get("mapred.partitioner.class").is_some_and(|class| class.ends_with("KeyFieldBasedPartitioner")) {
+    if !task.get(PARTITIONER).is_some_and(|class| class.ends_with("KeyFieldBasedPartitioner")) {
         return Ok(false);
     }
-    let options = match task.number("num.key.fields.for.partition") {
-        Some(0) => String::new(),
-        Some(fields) => format!("-k1,{fields}"),
-        None => task.get("mapreduce.partition.keypartitioner.options").unwrap_or_default().to_owned(),
-    };
+    let options = partitioner_options(task.number(PARTITIONER_FIELDS), task.get(PARTITIONER_OPTIONS));
     let partitioner = KeyFieldPartitioner::new(&options, &task.separator(KEY_FIELD_SEPARATOR))?;
     Ok(partitioner.keeps_together(group, task.widest_key()))
 }
@@ -175,6 +169,6 @@ fn order_keeps_groups(group: &KeyCut, task: &Task) -> Result<bool> {
 
 fn comparator(task: &Task) -> Result<Option<KeyFieldOrder>> {
     let is_on = task.get(COMPARATOR).is_some_and(|class| class.ends_with("KeyFieldBasedComparator"));
-    let options = task.get("mapreduce.partition.keycomparator.options").filter(|_| is_on);
+    let options = task.get(COMPARATOR_OPTIONS).filter(|_| is_on);
     options.map(|options| KeyFieldOrder::new(options, &task.separator(KEY_FIELD_SEPARATOR))).transpose()
 }

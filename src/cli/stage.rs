@@ -101,7 +101,7 @@ impl StageArgs {
 
     pub fn memory(&self, task: Option<&Task>) -> usize {
         let of_task =
-            || task.map(|task| task.number("mapreduce.task.io.sort.mb").unwrap_or(100).saturating_mul(1 << 20));
+            || task.map(|task| task.number("mapreduce.task.io.sort.mb").unwrap_or(100usize).saturating_mul(1 << 20));
         self.buffer_size.or_else(of_task).unwrap_or_else(|| limits::memory() / 4)
     }
 
@@ -162,8 +162,8 @@ impl StageArgs {
 
 /// Keeps Hadoop from taking long, silent work for a hang. A stage that really is stuck stays silent.
 fn report_progress(tool: &str, task: &Task, context: &Context, stopped: mpsc::Receiver<()>) {
-    let timeout = task.number("mapreduce.task.timeout").filter(|&timeout| timeout > 0).unwrap_or(600_000);
-    let interval = Duration::from_millis((timeout as u64 / 4).clamp(10, 10_000));
+    let timeout = task.number("mapreduce.task.timeout").filter(|&timeout| timeout > 0).unwrap_or(600_000u64);
+    let interval = Duration::from_millis((timeout / 4).clamp(10, 10_000));
     let mut seen = 0;
     while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
         if std::mem::replace(&mut seen, context.ticks()) != seen {

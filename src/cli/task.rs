@@ -32,7 +32,7 @@ impl Task {
         self.variables.get(&property.replace(['.', '-'], "_")).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub fn number(&self, property: &str) -> Option<usize> {
+    pub fn number<T: std::str::FromStr>(&self, property: &str) -> Option<T> {
         self.get(property)?.trim().parse().ok()
     }
 
@@ -61,7 +61,8 @@ impl Task {
     /// Whether standard input is a later split of a file, or the output of earlier steps.
     pub fn is_past_file_start(&self) -> bool {
         self.get("mapreduce.task.ismap").is_some()
-            && (self.role() != Role::Mapper || self.number("mapreduce.map.input.start").is_some_and(|start| start > 0))
+            && (self.role() != Role::Mapper
+                || self.number("mapreduce.map.input.start").is_some_and(|start: u64| start > 0))
     }
 
     /// Whether `tool` is the reducer command itself, and so reads the shuffle's output as it is.

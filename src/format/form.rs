@@ -1,12 +1,11 @@
 //! What keys and values become on their way out of the engine.
 
 use std::io;
-use std::ops::{Deref, DerefMut};
 
 use super::wire::{self, damaged};
 use super::{Kind, Kinds, typed};
-use crate::error::{Error, Result};
-use crate::record::{Reader, Record, Records, Sink, Source};
+use crate::error::Error;
+use crate::record::{Forward, Records, Relay, relay};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -58,67 +57,19 @@ pub(super) fn bad_record(index: usize, error: &io::Error) -> Error {
     Error::BadRecord { index, problem }
 }
 
-/// Passes records on to a sink in another form.
-pub struct Converter<S> {
-    sink: S,
-    kinds: Kinds,
-    form: Form,
-    converted: Records,
-}
-
-impl<S> Converter<S> {
-    pub fn new(sink: S, kinds: Kinds, form: Form) -> Self {
-        Self { sink, kinds, form, converted: Records::default() }
-    }
-}
-
-impl<S: DerefMut<Target: Sink>> Sink for Converter<S> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        let Self { sink, kinds, form, converted } = self;
-        if form.suits(*kinds) {
+/// A sink or a source whose records, which are of `kinds`, pass on in `form`.
+pub fn converted<T>(inner: T, kinds: Kinds, form: Form) -> Relay<T, impl Forward + use<T>> {
+    relay(inner, move |records, sink| {
+        if form.suits(kinds) {
             return sink.write(records);
         }
+        let mut out = Records::default();
         for (index, record) in records.iter().enumerate() {
-            form.write(kinds.key, record.key, &mut converted.bytes).map_err(|error| bad_record(index, &error))?;
-            converted.end_key();
-            form.write(kinds.value, record.value, &mut converted.bytes).map_err(|error| bad_record(index, &error))?;
-            converted.end_value();
+            form.write(kinds.key, record.key, &mut out.bytes).map_err(|error| bad_record(index, &error))?;
+            out.end_key();
+            form.write(kinds.value, record.value, &mut out.bytes).map_err(|error| bad_record(index, &error))?;
+            out.end_value();
         }
-        converted.send(&mut **sink)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.sink.flush()
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.sink.finish()
-    }
-
-    fn appetite(&self) -> usize {
-        self.sink.appetite()
-    }
-}
-
-/// The records of a source in another form.
-pub struct Converted<S> {
-    pub source: S,
-    pub kinds: Kinds,
-    pub form: Form,
-}
-
-impl<S: Deref<Target: Source> + Sync> Source for Converted<S> {
-    fn reader(&self) -> Box<dyn Reader + '_> {
-        Box::new(Converted { source: self.source.reader(), kinds: self.kinds, form: self.form })
-    }
-}
-
-impl Reader for Converted<Box<dyn Reader + '_>> {
-    fn claim(&mut self, size: usize) -> Result<bool> {
-        self.source.claim(size)
-    }
-
-    fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.source.emit(&mut Converter::new(sink, self.kinds, self.form))
-    }
+        out.send(sink)
+    })
 }

@@ -16,5 +16,5 @@ mod wire;
 mod writable;
 pub mod xml;
 
-pub use form::{Converted, Converter, Form};
+pub use form::{Form, converted};
 pub use kind::{Kind, Kinds};

@@ -17,7 +17,7 @@ use super::ship::Stored;
 use super::{AttemptId, Builtin, Job, Properties, Role, Side, Sorting, Split, Step, Work, variable_name};
 use crate::child::{Child, Log, Surroundings};
 use crate::error::{About, Error, Result};
-use crate::os::cleanup::remove_tree;
+use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::os::simd::equal;
 use crate::record::scratch::Scratch;

@@ -16,7 +16,8 @@ use rustix::io::Errno;
 
 use super::Ground;
 use crate::error::{About, Error, Result};
-use crate::os::cleanup::{Cleanup, private_folder, remove_tree};
+use crate::os::cleanup::Cleanup;
+use crate::os::folder::PrivateFolder;
 use crate::record::scratch::Scratch;
 
 pub(super) const PREFIX: &str = ".mr-run-";
@@ -96,10 +97,8 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
 /// The output of a job that is under way. Dropping it leaves nothing behind.
 pub struct Draft {
     destination: Destination,
-    folder: PathBuf,
-    // Fields are dropped in this order: the folder, its lock, then any parents that were made for it.
-    _cleanup: Cleanup,
-    _lock: File,
+    // The folder goes before any parents that were made for it.
+    folder: PrivateFolder,
     _parents: Cleanup,
 }
 
@@ -124,35 +123,26 @@ impl Draft {
             // Only empty folders can be removed like this, so those that hold an output stay.
             fs::create_dir_all(parent).map(|()| ((), move || missing.iter().for_each(|it| drop(fs::remove_dir(it)))))
         })?;
-        remove_abandoned(parent);
-        loop {
-            let (folder, cleanup) = private_folder(parent, PREFIX)?;
-            // Until it is locked, another job can take the folder for abandoned and remove it.
-            let locked = File::open(&folder).and_then(|lock| {
-                let _ = lock.lock();
-                let steps = [DRAFT, TEMPORARY, "_temporary/1", "_temporary/1/_temporary"];
-                steps.iter().try_for_each(|step| fs::create_dir(folder.join(step))).map(|()| lock)
-            });
-            match locked {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                lock => return Ok(Self { destination, folder, _cleanup: cleanup, _lock: lock?, _parents: parents }),
-            }
+        let folder = PrivateFolder::new(parent, PREFIX)?;
+        for step in [DRAFT, TEMPORARY, "_temporary/1", "_temporary/1/_temporary"] {
+            fs::create_dir(folder.path.join(step))?;
         }
+        Ok(Self { destination, folder, _parents: parents })
     }
 
     /// Where an attempt is to write; the folder does not exist yet.
     pub fn attempt_folder(&self, attempt: &str) -> PathBuf {
-        self.folder.join("_temporary/1/_temporary").join(attempt)
+        self.folder.path.join("_temporary/1/_temporary").join(attempt)
     }
 
     /// Takes over all that a successful attempt wrote.
     pub fn accept(&self, attempt_folder: &Path) -> Result<()> {
-        merge(attempt_folder, &self.folder.join(DRAFT)).about(attempt_folder.display())
+        merge(attempt_folder, &self.folder.path.join(DRAFT)).about(attempt_folder.display())
     }
 
     /// Publishes the output, whose part files are among `parts`.
     pub fn commit(self, parts: impl Iterator<Item = String>) -> Result<()> {
-        let draft = self.folder.join(DRAFT);
+        let draft = self.folder.path.join(DRAFT);
         let Destination::Folder { path, existing, marked } = &self.destination else {
             return print(parts.map(|name| draft.join(name)).filter(|part| part.exists()));
         };
@@ -165,27 +155,12 @@ impl Draft {
                 Existing::Join => merge(&draft, path),
                 Existing::Replace => {
                     check_replaceable(path)?;
-                    exchange(&draft, path, &self.folder.join(REPLACED))
+                    exchange(&draft, path, &self.folder)
                 }
             },
             renamed => renamed,
         }
         .about(path.display())
-    }
-}
-
-/// Removes the drafts of jobs that were killed outright, and so hold their lock no longer.
-fn remove_abandoned(parent: &Path) {
-    let is_draft = |names: Vec<String>| names.iter().all(|name| [TEMPORARY, DRAFT].contains(&name.as_str()));
-    for name in names_in(parent).unwrap_or_default().iter().filter(|name| name.starts_with(PREFIX)) {
-        let folder = parent.join(name);
-        if folder.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
-            && let Ok(lock) = File::open(&folder)
-            && lock.try_lock().is_ok()
-            && names_in(&folder).is_ok_and(is_draft)
-        {
-            remove_tree(&folder);
-        }
     }
 }
 
@@ -211,10 +186,12 @@ fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-fn exchange(draft: &Path, output: &Path, aside: &Path) -> io::Result<()> {
+fn exchange(draft: &Path, output: &Path, folder: &PrivateFolder) -> io::Result<()> {
     match renameat_with(CWD, draft, CWD, output, RenameFlags::EXCHANGE) {
-        // NFS again. No signal falls between these steps, and after a crash `aside` is left alone.
+        // NFS again. No signal falls between these steps, and after a crash the old output is left alone.
         Err(Errno::INVAL) => Cleanup::after(|| {
+            let aside = &folder.path.join(REPLACED);
+            folder.protect()?;
             fs::rename(output, aside)?;
             fs::rename(draft, output).inspect_err(|_| drop(fs::rename(aside, output))).map(|()| ((), || ()))
         })

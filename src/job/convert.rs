@@ -3,7 +3,7 @@
 use super::{AttemptId, Job, Role, Step, Work};
 use crate::child::ToChild;
 use crate::error::{Error, Result};
-use crate::format::{Converted, Form, Kind, Kinds};
+use crate::format::{Form, Kind, Kinds, converted};
 use crate::record::text::Layout;
 use crate::record::{Sink, Source, Stage};
 
@@ -56,6 +56,6 @@ struct Converting<'s> {
 
 impl Stage for Converting<'_> {
     fn run(&self, source: &dyn Source, output: &mut dyn Sink) -> Result<()> {
-        self.stage.run(&Converted { source, kinds: self.kinds, form: self.form }, output)
+        self.stage.run(&converted(source, self.kinds, self.form), output)
     }
 }

@@ -7,6 +7,7 @@
 
 mod archive;
 mod attempt;
+mod casting;
 pub mod check;
 pub mod cluster;
 mod commit;
@@ -27,6 +28,7 @@ mod properties;
 mod request;
 mod sequence_output;
 mod ship;
+mod slots;
 pub mod sorting;
 mod step;
 mod tracker;
@@ -34,6 +36,7 @@ mod tracker;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use casting::Casting;
 pub use commit::{Destination, Existing};
 use environment::Environment;
 pub use environment::variable_name;
@@ -51,7 +54,6 @@ use request::format_class;
 pub use request::{Ground, Named, Options, Request};
 pub use ship::{ShipOption, Shipment};
 use sorting::Sorting;
-use step::Casting;
 pub use step::{MAPPER_MARK, Step, Steps, Work};
 pub use tracker::run;
 

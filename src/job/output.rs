@@ -7,7 +7,7 @@ use super::convert::shown;
 use super::sequence_output::SequenceOutput;
 use super::{Properties, Request, format_class};
 use crate::error::{About, Result};
-use crate::format::{Converter, Form, Kind, Kinds};
+use crate::format::{Form, Kind, Kinds, converted};
 use crate::record::codec::Codec;
 use crate::record::output::Output;
 use crate::record::scan::LineEnd;
@@ -93,8 +93,8 @@ impl OutputFormat {
         let output = Output::new(&name, File::create_new(path).about(&name)?, self.codec())?;
         match &self.writer {
             RecordWriter::Text { layout: Some(layout), .. } => fill(&|turn| {
-                let lines = Box::new(LineWriter::new(&output, turn, layout, self.line_end));
-                Box::new(Converter::new(lines, shown(self.kinds, layout), Form::Printed))
+                let lines = LineWriter::new(&output, turn, layout, self.line_end);
+                Box::new(converted(lines, shown(self.kinds, layout), Form::Printed))
             }),
             RecordWriter::Sequence(format) => format.write(&output, self.kinds, fill),
             RecordWriter::Text { layout: None, .. } | RecordWriter::Null => fill(&|_| Box::new(Discard)),

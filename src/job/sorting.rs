@@ -6,18 +6,13 @@ use std::sync::Arc;
 use super::{Ground, Properties};
 use crate::error::{Error, Result};
 use crate::format::{Kind, Kinds};
+use crate::key::hadoop::settings::*;
 use crate::key::hadoop::{KeyFieldOrder, KeyFieldPartitioner};
 use crate::key::{Order, Partitioner, writable};
 use crate::shuffle::{Size, SpillRule};
 
-pub const PARTITIONER: &str = "mapred.partitioner.class";
 pub const SORT_MB: &str = "mapreduce.task.io.sort.mb";
-const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
-const PARTITIONER_FIELDS: &str = "num.key.fields.for.partition";
-const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
-const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 const GROUP_COMPARATOR: &str = "mapreduce.job.output.group.comparator.class";
-const SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
 const SPILL_PERCENT: &str = "mapreduce.map.sort.spill.percent";
 const LIBRARY: &str = "org.apache.hadoop.mapred.lib.";
@@ -101,16 +96,12 @@ impl Partitioning {
                 return Err(Ground::Usage.refuse(Error::Usage(problem)));
             }
         }
-        let options = match properties.integer(PARTITIONER_FIELDS)? {
-            Some(fields) => {
-                if properties.is_stated(PARTITIONER_OPTIONS) {
-                    warnings.push(format!("{PARTITIONER_OPTIONS} has no effect, since {PARTITIONER_FIELDS} is set"));
-                }
-                if fields < 1 { String::new() } else { format!("-k1,{fields}") }
-            }
-            None => properties.get(PARTITIONER_OPTIONS).unwrap_or_default(),
-        };
-        match KeyFieldPartitioner::new(&options, &properties.separator(SEPARATOR)) {
+        let fields = properties.integer(PARTITIONER_FIELDS)?;
+        if fields.is_some() && properties.is_stated(PARTITIONER_OPTIONS) {
+            warnings.push(format!("{PARTITIONER_OPTIONS} has no effect, since {PARTITIONER_FIELDS} is set"));
+        }
+        let options = partitioner_options(fields, properties.get(PARTITIONER_OPTIONS).as_deref());
+        match KeyFieldPartitioner::new(&options, &properties.separator(KEY_FIELD_SEPARATOR)) {
             Ok(partitioner) => {
                 warn_of_ignored(PARTITIONER_OPTIONS, partitioner.ignored_words(), warnings);
                 Ok(Self::KeyFields { options, partitioner: Arc::new(partitioner) })
@@ -141,7 +132,7 @@ impl Ordering {
                 return Err(properties.invalid(COMPARATOR, &format!("needs Text keys, not {}", key.short_name())));
             }
             (true, Some(options)) => {
-                let order = KeyFieldOrder::new(&options, &properties.separator(SEPARATOR));
+                let order = KeyFieldOrder::new(&options, &properties.separator(KEY_FIELD_SEPARATOR));
                 let order = order.map_err(|error| Error::Usage(format!("{COMPARATOR_OPTIONS}: {error}")))?;
                 warn_of_ignored(COMPARATOR_OPTIONS, order.ignored_words(), warnings);
                 return Ok(Self::KeyFields { options, order: Arc::new(order) });

@@ -12,12 +12,11 @@ use super::attempt::Attempt;
 use super::commit::Draft;
 use super::event::{AttemptRecord, Event, Failure, State, Summary};
 use super::ship::Stored;
+use super::slots::Slots;
 use super::{AttemptId, Ground, Job, Side, Sorting, Split};
 use crate::child::adopt_strays;
 use crate::error::{About, Error, Result};
 use crate::map::Mapper;
-use crate::os::cleanup::Cleanup;
-use crate::os::limits;
 use crate::record::{Context, Counter, Counters};
 use crate::shuffle::Sorted;
 
@@ -113,10 +112,10 @@ impl<'a> Tracker<'a, '_> {
         let outputs = outputs.into_iter().zip(&job.splits).sorted_by_key(|(_, split)| split.rank);
         let outputs: Vec<Sorted> = outputs.filter_map(|(output, _)| output).collect();
 
-        let (context, slots) = (Context::default(), self.sure_slots());
+        let (context, cores) = (Context::default(), job.limits.sure_cores());
         let memory = job.limits.memory / job.limits.slots.min(job.reducers);
         let sorted =
-            job.shuffle(sorting, memory, slots, &job.scratch.within(job.id.to_string()), &context).gather(outputs)?;
+            job.shuffle(sorting, memory, cores, &job.scratch.within(job.id.to_string()), &context).gather(outputs)?;
         self.counters.absorb(context.counters());
         if sorted.was_disordered() {
             let warning = "the combiner wrote its records out of order; Hadoop does not sort them again, so a \
@@ -151,11 +150,6 @@ impl<'a> Tracker<'a, '_> {
         side == Side::Map && self.job.pooled_mapper().is_some()
     }
 
-    /// The cores that are ours without asking `make`.
-    fn sure_slots(&self) -> usize {
-        if self.job.limits.jobserver.is_some() { 1 } else { self.job.limits.slots.min(limits::cores()) }
-    }
-
     /// Does `work` for each of `tasks`, each attempt on a thread of its own, and again where it fails.
     fn run_phase<T: Send>(
         &mut self,
@@ -167,34 +161,20 @@ impl<'a> Tracker<'a, '_> {
         let waiting = (0..tasks).map(|task| AttemptId { job: job.id, side, task, number: 0 }).collect();
         let results = (0..tasks).map(|_| None).collect();
         let mut phase = Phase { side, waiting, running: Vec::new(), results, settled: 0, failed: 0, failure: None };
-        let (mut tokens, (sender, ended)) = (Vec::new(), mpsc::channel());
-        let slots = job.limits.slots.min(job.limits.of(side).running);
-        // Attempts without children spread over the cores that no other task needs, for as long as they run.
-        let mut spare_tokens = Vec::new();
-        let spare_cores =
-            if job.steps.start_children(side) { 0 } else { slots.min(limits::cores()).saturating_sub(tasks) };
-        while spare_tokens.len() < spare_cores && job.limits.jobserver.is_some() && self.take_token(&mut spare_tokens) {
-        }
-        let threads = (self.sure_slots().min(slots) + spare_tokens.len()) / tasks.max(1);
+        let (mut slots, (sender, ended)) = (Slots::new(job, side, tasks), mpsc::channel());
         thread::scope(|scope| {
             while !phase.running.is_empty() || !phase.waiting.is_empty() {
-                while phase.running.len() < slots
-                    && let Some(&id) = phase.waiting.front()
-                    && (phase.running.len() <= tokens.len() || self.take_token(&mut tokens))
-                {
-                    phase.waiting.pop_front();
+                while let Some(id) = phase.waiting.pop_front_if(|_| slots.admit(phase.running.len())) {
                     let (sender, work) = (sender.clone(), &work);
-                    let launched =
-                        Attempt::new(job, id, threads.max(1), self.draft, self.shipped).and_then(|attempt| {
-                            let attempt = Arc::new(attempt);
-                            let own = attempt.clone();
-                            let body = move || {
-                                let result = catch_unwind(AssertUnwindSafe(move || work(&own)));
-                                let _ =
-                                    sender.send((id, result.unwrap_or(Err(Error::Failed("internal error".into())))));
-                            };
-                            thread::Builder::new().spawn_scoped(scope, body).about("starting a task").map(|_| attempt)
-                        });
+                    let launched = Attempt::new(job, id, slots.threads, self.draft, self.shipped).and_then(|attempt| {
+                        let attempt = Arc::new(attempt);
+                        let own = attempt.clone();
+                        let body = move || {
+                            let result = catch_unwind(AssertUnwindSafe(move || work(&own)));
+                            let _ = sender.send((id, result.unwrap_or(Err(Error::Failed("internal error".into())))));
+                        };
+                        thread::Builder::new().spawn_scoped(scope, body).about("starting a task").map(|_| attempt)
+                    });
                     match launched {
                         Ok(attempt) => {
                             self.count_task("Launched", side);
@@ -204,7 +184,7 @@ impl<'a> Tracker<'a, '_> {
                         Err(error) => phase.fail(error),
                     }
                 }
-                tokens.truncate(phase.running.len().saturating_sub(1));
+                slots.release(phase.running.len());
                 if !phase.running.is_empty()
                     && let Ok((id, result)) = ended.recv_timeout(HEARTBEAT)
                     && let Some(index) = phase.running.iter().position(|running| running.attempt.id == id)
@@ -216,16 +196,6 @@ impl<'a> Tracker<'a, '_> {
             }
         });
         phase.failure.map_or(Ok(phase.results), Err)
-    }
-
-    /// Asks `make` for one more slot, if it has a say. Even a signal gives the token back.
-    fn take_token(&self, tokens: &mut Vec<Cleanup>) -> bool {
-        let Some(jobserver) = &self.job.limits.jobserver else { return true };
-        let taken = Cleanup::after(|| {
-            let token = jobserver.try_acquire()?.ok_or(std::io::ErrorKind::WouldBlock)?;
-            Ok(((), move || drop(token)))
-        });
-        taken.map(|((), token)| tokens.push(token)).is_ok()
     }
 
     /// Keeps the work of an attempt that has ended, or decides what follows from its failure.

@@ -1,10 +1,9 @@
 //! Things that must not outlive the process, whether it returns, fails or is told to stop.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -49,38 +48,6 @@ impl Drop for Cleanup {
             undo();
         }
     }
-}
-
-/// Makes a folder `PREFIXxxxxxx` in `parent` that only this user can enter.
-pub fn private_folder(parent: &Path, prefix: &str) -> io::Result<(PathBuf, Cleanup)> {
-    use std::os::unix::fs::DirBuilderExt;
-    Cleanup::after(|| {
-        // Unlike `tempdir_in`, this keeps the random name out of an error.
-        let create = |path: &Path| fs::DirBuilder::new().mode(0o700).create(path);
-        let ((), path) = tempfile::Builder::new().prefix(prefix).make_in(parent, create)?.keep()?;
-        Ok((path.clone(), move || remove_tree(&path)))
-    })
-}
-
-/// Removes a folder, even while threads that have not seen a signal yet still add files to it.
-pub fn remove_tree(path: &Path) {
-    for _ in 0..100 {
-        match fs::remove_dir_all(path) {
-            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && open_up(path).is_ok() => {}
-            _ => break,
-        }
-    }
-}
-
-/// Makes the folders of a tree writable, since a child may have left some that are not.
-fn open_up(folder: &Path) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    if fs::symlink_metadata(folder)?.is_dir() {
-        fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-        fs::read_dir(folder)?.try_for_each(|entry| open_up(&entry?.path()))?;
-    }
-    Ok(())
 }
 
 /// Waits for ever if a signal is ending the process, so that failures it causes go unreported.

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod alloc;
 pub mod cleanup;
+pub mod folder;
 pub mod limits;
 pub mod session;
 pub mod simd;

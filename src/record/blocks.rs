@@ -17,6 +17,8 @@ use crate::os::lock;
 /// The longest record that any part of the engine takes, as in Hadoop.
 pub const LONGEST_RECORD: usize = i32::MAX as usize;
 
+pub const UTF8_MARK: [u8; 3] = *b"\xEF\xBB\xBF";
+
 /// Turns text into records.
 pub trait Parser: Sync {
     /// What is known about one input, such as its header. Each input starts from the default.
@@ -132,6 +134,10 @@ pub fn count_line_ends(bytes: &[u8], line_end: LineEnd) -> usize {
     memchr_iter(line_end.byte(), bytes).count() + lone_crs
 }
 
+pub fn is_utf16_mark(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe] | [0xfe, 0xff])
+}
+
 fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Result<Stream> {
     let may_be_marked = options.utf16 && first_offset(&input, options) == 0;
     let mut stream = input.open(context)?;
@@ -140,7 +146,7 @@ fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Result<St
     }
     let mut start = Vec::new();
     stream.by_ref().take(2).read_to_end(&mut start)?;
-    let is_marked = matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff]);
+    let is_marked = is_utf16_mark(&start);
     // The decoder does not know a mark that nothing follows.
     if is_marked && stream.by_ref().take(1).read_to_end(&mut start)? == 0 {
         return Ok(stream);
@@ -242,8 +248,8 @@ impl<P: Parser> Blocks<P> {
                 continue;
             }
             part.range.end = end;
-            if part.offset == 0 && buffer[start..end].starts_with(b"\xEF\xBB\xBF") {
-                part.skip(3, buffer);
+            if part.offset == 0 && buffer[start..end].starts_with(&UTF8_MARK) {
+                part.skip(UTF8_MARK.len(), buffer);
             }
             let text = part.text(buffer);
             self.refuse_long_records(&text, &part.state)?;

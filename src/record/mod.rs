@@ -13,11 +13,11 @@ pub mod input;
 pub mod output;
 mod owned;
 mod pump;
+mod relay;
 pub mod scan;
 pub mod scratch;
 pub mod tag;
 mod tallies;
-mod tap;
 pub mod text;
 
 pub use batch::Batcher;
@@ -25,7 +25,7 @@ pub use context::Context;
 pub use counters::{Counter, Counters};
 pub use owned::Records;
 pub use pump::{MakeSink, Turn, drain, pump};
-pub use tap::{counted, tap};
+pub use relay::{Forward, Relay, counted, relay, tap};
 
 use crate::error::Result;
 

@@ -1,8 +1,6 @@
 //! Private scratch space, spread over several folders and gone when the work ends.
 
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,12 +8,10 @@ use std::sync::{Arc, Mutex};
 use itertools::Itertools;
 
 use crate::error::{About, Error, Result};
-use crate::os::cleanup::{Cleanup, private_folder, remove_tree};
+use crate::os::folder::PrivateFolder;
 use crate::os::lock;
 
 const PREFIX: &str = "mrtools-";
-/// A file in each top folder that is not kept, locked for as long as its process lives.
-const LOCK: &str = ".in-use";
 
 /// A handle on scratch space. Nothing is created until it is needed.
 #[derive(Clone, Debug)]
@@ -35,8 +31,8 @@ struct Roots {
     keep: bool,
 }
 
-/// A folder and, unless it is kept, its removal and its lock.
-type Root = (PathBuf, Option<(Cleanup, File)>);
+/// A folder and, unless it is kept, what removes it.
+type Root = (PathBuf, Option<PrivateFolder>);
 
 impl Scratch {
     /// Space in `parents`, or in `$TMPDIR` if there are none. With `keep`, nothing is ever removed.
@@ -96,7 +92,14 @@ impl Scratch {
         let mut made = lock(&self.roots.made);
         let (top, _) = match &mut made[root] {
             Some(top) => top,
-            vacant => vacant.insert(make_root(parent, self.roots.keep).about(parent.display())?),
+            vacant => {
+                let top = PrivateFolder::new(parent, PREFIX).about(parent.display())?;
+                let path = top.path.clone();
+                vacant.insert(match self.roots.keep {
+                    true => (top.keep().about(path.display())?, None),
+                    false => (path, Some(top)),
+                })
+            }
         };
         // One level at a time: after a signal has removed the top folder, it must not come back.
         let mut folder = top.clone();
@@ -107,34 +110,6 @@ impl Scratch {
             }
         }
         Ok(folder)
-    }
-}
-
-fn make_root(parent: &Path, keep: bool) -> io::Result<Root> {
-    remove_abandoned(parent);
-    let (path, cleanup) = private_folder(parent, PREFIX)?;
-    if keep {
-        return cleanup.dismiss(|| Ok(())).map(|()| (path, None));
-    }
-    // The file gets its name only once it is locked, so that no other process takes it for abandoned.
-    let unnamed = path.join(LOCK).with_extension("new");
-    let file = File::create_new(&unnamed)?;
-    if file.try_lock().is_ok() {
-        fs::rename(unnamed, path.join(LOCK))?;
-    }
-    Ok((path, Some((cleanup, file))))
-}
-
-/// Removes this user's folders whose process was killed outright, and so holds its lock no longer.
-fn remove_abandoned(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw())
-            && let Ok(file) = File::options().write(true).open(entry.path().join(LOCK))
-            && file.try_lock().is_ok()
-        {
-            remove_tree(&entry.path());
-        }
     }
 }
 

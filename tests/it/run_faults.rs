@@ -115,9 +115,10 @@ fn a_silent_attempt_times_out_and_a_talking_one_does_not() {
 fn a_signal_leaves_no_process_scratch_file_or_output() {
     for (signal, status) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         let sandbox = sandbox(HANG);
-        // Without job control, the shell would start the job with SIGINT ignored.
+        // A job in the background starts with SIGINT ignored, and whoever runs the tests may ignore more.
         let script = format!(
-            "set -m; export PLACE=$PWD; mr-run -input in -output new/out -files task -mapper cat -reducer task &
+            "export PLACE=$PWD
+             env --default-signal mr-run -input in -output new/out -files task -mapper cat -reducer task &
              {AWAIT_READY}; kill -{signal} $!; wait $!"
         );
         sandbox.fails(&script, status, &[]);

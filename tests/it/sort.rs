@@ -112,6 +112,11 @@ fn a_merge_takes_more_files_than_can_be_open() {
 fn a_task_gives_the_key() {
     let task = "mapreduce_task_ismap=true stream_num_map_output_key_fields=2 stream_map_output_field_separator=.";
     assert_eq!(Sandbox::new().ok(&format!(r"printf 'a.2.y\na.2.x\na.1\n' | {task} mr-sort")), "a.1\na.2.y\na.2.x\n");
+    // A combiner and a reducer get the whole key before a separator of their own.
+    for role in ["mapreduce_map_skip_proc_count_auto_incr=false", "mapreduce_task_ismap=false"] {
+        let script = format!(r"printf 'a.2\ty.9\na.2\tx\na.1\tz\n' | {task} {role} mr-sort");
+        assert_eq!(Sandbox::new().ok(&script), "a.1\tz\na.2\ty.9\na.2\tx\n");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use clap::{ArgAction, CommandFactory, Parser};
 use crate::cli::parse_size;
 use crate::error::{Error, Result, quoted};
 use crate::job::{self, JobId, Options, Paths, Request, ShipOption};
+use crate::key::hadoop::settings::PARTITIONER;
 
 const EXAMPLES: &str = r"Examples:
   mr-run -input books -output counts -mapper 'mr-map words' \
@@ -263,7 +264,7 @@ impl Streaming {
             properties.set(job::REDUCERS, 0);
         }
         if let Some(class) = first(&self.partitioner) {
-            properties.set(job::sorting::PARTITIONER, class);
+            properties.set(PARTITIONER, class);
         }
         if let Some(id) = first(&self.io) {
             for name in ["stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"] {

@@ -70,7 +70,7 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(args: &'a Args) -> Result<Self> {
         let task = Task::current();
-        let cut = args.stage.key_cut(task.as_ref().map(key_cut_of).unwrap_or_default());
+        let cut = args.stage.key_cut(task.as_ref().map(Task::input_cut).unwrap_or_default());
         let (flags, key_spec) = (args.global_flags(), format!("1,{}", cut.fields));
         let (has_specs, has_key_fields) = (!args.keys.is_empty(), args.stage.key_fields.is_some());
         let by_whole_lines = args.unique && !has_specs && !has_key_fields;
@@ -184,12 +184,6 @@ impl<'a> Plan<'a> {
             Box::new(LineWriter::new(output, turn, &layout, line_end))
         })
     }
-}
-
-/// The key that the job's shuffle sorts by, as it looks in the lines of this task.
-fn key_cut_of(task: &Task) -> KeyCut {
-    let cut = task.output_cut("map");
-    if task.is_map() { cut } else { KeyCut { separator: task.separator("stream.reduce.input.field.separator"), ..cut } }
 }
 
 fn key_field_partitioner(specs: &[String], separator: &[u8]) -> Result<Option<KeyFieldPartitioner>> {

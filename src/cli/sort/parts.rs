@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{About, Error, Result};
 use crate::key::Partitioner;
 use crate::key::gnu::LineOrder;
-use crate::os::cleanup::private_folder;
+use crate::os::folder::PrivateFolder;
 use crate::record::output::Output;
 
 /// Partitions whole lines by the first key of an order.
@@ -34,9 +34,9 @@ impl PartFolder {
     pub fn write(&self, partitions: u32, fill: impl Fn(u32, &Output) -> Result<()>) -> Result<()> {
         let (parent, subject) = (self.0.parent().unwrap_or(&self.0), format!("cannot write {}", self.0.display()));
         fs::create_dir_all(parent).about(&subject)?;
-        let (hidden, _cleanup) = private_folder(parent, ".mr-sort-").about(&subject)?;
+        let hidden = PrivateFolder::new(parent, ".mr-sort-").about(&subject)?;
         // Unlike the private one, this folder has the permissions that the user expects.
-        let draft = hidden.join("parts");
+        let draft = hidden.path.join("parts");
         fs::create_dir(&draft).about(&subject)?;
         for partition in 0..partitions {
             let name = format!("part-{partition:05}");

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::job::event::State;
 use crate::job::output::RecordWriter;
 use crate::job::{self, AttemptId, Destination, Existing, Job, Role, Split, Steps};
-use crate::os::cleanup::remove_tree;
+use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::record::{Record, Records, Sink, Source, Stage, drain};
 use crate::shuffle::METADATA;

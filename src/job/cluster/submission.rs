@@ -8,8 +8,8 @@ use itertools::Itertools;
 use crate::child::command::{find_on_path, is_executable, split};
 use crate::error::{About, Error, Result};
 use crate::job::paths::scheme;
-use crate::job::sorting::PARTITIONER;
 use crate::job::{Properties, REDUCERS, Request, ShipOption};
+use crate::key::hadoop::settings::PARTITIONER;
 
 const STAGES: [&str; 4] = ["mr-map", "mr-combine", "mr-sort", "mr-reduce"];
 

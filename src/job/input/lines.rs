@@ -10,7 +10,7 @@ use memchr::{memchr, memchr2, memmem};
 use super::Piece;
 use crate::error::{About, Result};
 use crate::format::bzip2;
-use crate::record::blocks::{Parser, Text, whole_lines};
+use crate::record::blocks::{Parser, Text, UTF8_MARK, whole_lines};
 use crate::record::codec::Codec;
 use crate::record::input::Input;
 use crate::record::scan::LineEnd;
@@ -134,11 +134,10 @@ fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
 
 /// The first line's key is 0 even though the mark in front of it has been dropped.
 fn follows_byte_order_mark(text: &Text) -> bool {
-    const MARK: [u8; 3] = *b"\xEF\xBB\xBF";
-    let Some(path) = text.origin.path.clone().filter(|_| text.offset == MARK.len() as u64) else { return false };
-    let mut start = [0; MARK.len()];
+    let Some(path) = text.origin.path.clone().filter(|_| text.offset == UTF8_MARK.len() as u64) else { return false };
+    let mut start = [0; UTF8_MARK.len()];
     Input::File(path).open(&Context::default()).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == MARK
+        && start == UTF8_MARK
 }
 
 impl Parser for LineParser {

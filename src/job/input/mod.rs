@@ -21,7 +21,7 @@ use crate::error::{About, Error, Result};
 use crate::format::Kinds;
 use crate::format::sequence::SYNC_INTERVAL;
 use crate::format::xml::Marks;
-use crate::record::blocks::{Blocks, ReadOptions};
+use crate::record::blocks::{Blocks, ReadOptions, is_utf16_mark};
 use crate::record::codec::Codec;
 use crate::record::input::Input;
 use crate::record::{Context, Record, Sink, Source, drain};
@@ -195,7 +195,7 @@ fn is_utf16(file: &InputFile) -> Result<bool> {
     let mut mark = Vec::new();
     let read =
         Input::File(file.path.clone()).open(&Context::default()).and_then(|text| text.take(2).read_to_end(&mut mark));
-    read.about(file.name().display()).map(|_| matches!(mark[..], [0xff, 0xfe] | [0xfe, 0xff]))
+    read.about(file.name().display()).map(|_| is_utf16_mark(&mark))
 }
 
 struct EveryNth {

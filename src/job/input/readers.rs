@@ -4,7 +4,7 @@ use super::{InputFile, InputFormat, LineParser, Listing, Piece, RecordReader};
 use crate::error::{Error, Result};
 use crate::format::sequence::{SequenceReader, is_sequence_file};
 use crate::format::xml::{Marks, XmlRecords};
-use crate::format::{Converted, Form, Kinds};
+use crate::format::{Form, Kinds, converted};
 use crate::job::{Properties, Request, format_class};
 use crate::record::codec::Codec;
 use crate::record::{Context, Source};
@@ -96,7 +96,8 @@ impl RecordReader {
         let records = Box::new(SequenceReader::open(path, range, context)?);
         Ok(match self {
             Self::SequenceAsText => {
-                Box::new(Converted { kinds: records.kinds(), form: Form::Printed, source: records })
+                let kinds = records.kinds();
+                Box::new(converted(records, kinds, Form::Printed))
             }
             _ => records,
         })

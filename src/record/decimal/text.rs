@@ -53,7 +53,7 @@ impl Decimal {
         let negative = *text.first()? == b'-';
         let (units, scale) = match text.len() {
             ..=8 => parse_word(text, negative)?,
-            ..=18 => parse_bytes(&text[usize::from(negative)..])?,
+            9..=18 => parse_bytes(&text[usize::from(negative)..])?,
             _ => return None,
         };
         Some((if negative { -units } else { units }, scale))

@@ -10,7 +10,7 @@ use super::Shell;
 use super::entry::Entry;
 use crate::error::{Error, Result};
 use crate::format::sequence::{SequenceReader, is_sequence_file};
-use crate::format::{Converter, Form};
+use crate::format::{Form, converted};
 use crate::job::Hdfs;
 use crate::os::session::local_time;
 use crate::record::codec::Codec;
@@ -54,9 +54,9 @@ pub fn text(shell: &Shell) -> Result<()> {
         if is_sequence_file(path)? {
             let records = SequenceReader::open(path, 0..u64::MAX, &Context::default())?;
             let layout = Layout::Joined(b"\t".to_vec());
-            let mut lines = LineWriter::new(&shell.stdout, Turn::default(), &layout, LineEnd::Newline);
-            return drain(&records, &mut Converter::new(&mut lines, records.kinds(), Form::Printed))
-                .and(lines.finish());
+            let lines = LineWriter::new(&shell.stdout, Turn::default(), &layout, LineEnd::Newline);
+            let mut lines = converted(lines, records.kinds(), Form::Printed);
+            return drain(&records, &mut lines).and(lines.finish());
         }
         let is_gzip = file.about(input.fill_buf())?.starts_with(b"\x1f\x8b");
         file.about(match is_gzip.then_some(Codec::Gzip).or(Codec::of_path(path)) {
