@@ -33,6 +33,30 @@ fn from_words(first: u64, second: u64) -> Packed {
     (u128::from(second) << 64 | u128::from(first)).to_le_bytes()
 }
 
+/// Some records of a batch, listed without a branch.
+struct Indices {
+    indices: [u16; BATCH],
+    count: usize,
+}
+
+impl Default for Indices {
+    fn default() -> Self {
+        Self { indices: [0; BATCH], count: 0 }
+    }
+}
+
+impl Indices {
+    #[inline(always)]
+    fn push_if(&mut self, wanted: bool, index: usize) {
+        self.indices[self.count % BATCH] = index as u16;
+        self.count += usize::from(wanted);
+    }
+
+    fn iter(&self) -> impl Iterator<Item = usize> {
+        self.indices[..self.count].iter().map(|&index| usize::from(index))
+    }
+}
+
 pub struct KeyTable {
     /// By hash, with linear probing; zero if empty. The length is a power of two.
     slots: Vec<u32>,
@@ -98,25 +122,30 @@ impl KeyTable {
             prefetch(self.keys.as_ptr().wrapping_add(*group as usize));
         }
         // Most keys are short and in one of those two slots. The others are listed without a branch.
-        let (mut missed, mut misses) = ([0; BATCH], 0);
+        let mut missed = Indices::default();
         for (index, (group, packed)) in groups.iter_mut().zip(&packed).enumerate() {
-            missed[misses % BATCH] = index;
-            misses += usize::from(self.keys[*group as usize] != *packed);
+            missed.push_if(self.keys[*group as usize] != *packed, index);
             *group = group.wrapping_sub(1);
         }
-        let missed = &missed[..misses];
-        for &index in missed {
-            let (place, length) =
-                (words(self.keys[groups[index].wrapping_add(1) as usize]).0, records[index].key.len());
-            if length > 15 {
-                let address = self.arena.as_ptr().wrapping_add(place as u32 as usize);
-                [0, length.min(64), length - 1].into_iter().for_each(|offset| prefetch(address.wrapping_add(offset)));
-            }
+        // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
+        let (mut likely, mut unlikely) = (Indices::default(), Indices::default());
+        for index in missed.iter() {
+            let (known, second) = (self.keys[groups[index].wrapping_add(1) as usize], words(packed[index]).1);
+            let is_likely = (second >= LONG) & (words(known).1 == second);
+            likely.push_if(is_likely, index);
+            unlikely.push_if(!is_likely, index);
         }
-        for &index in missed {
-            let (key, packed) = (records[index].key, packed[index]);
-            if !self.holds(groups[index].wrapping_add(1), key, packed) {
-                groups[index] = self.probe(key, packed, hashes[index]);
+        for index in likely.iter() {
+            let known = self.key(groups[index] as usize);
+            let last = known.len() - 1;
+            [0, last.min(64), last].into_iter().for_each(|offset| prefetch(known.as_ptr().wrapping_add(offset)));
+        }
+        for index in unlikely.iter() {
+            groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
+        }
+        for index in likely.iter() {
+            if self.key(groups[index] as usize) != records[index].key {
+                groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
             }
         }
     }
@@ -167,7 +196,8 @@ impl KeyTable {
     fn grow(&mut self) {
         let length = self.slots.len() * if self.slots.len() < 1 << 20 { 4 } else { 2 };
         self.slots = Vec::new();
-        self.slots = vec![0; length];
+        // Fresh pages that are read before they are written fault twice, and stop the other cores.
+        self.slots.resize(length, 0);
         for (chunk, keys) in self.keys[1..].chunks(BATCH).enumerate() {
             let mut hashes = [0; BATCH];
             for (hash, &packed) in hashes.iter_mut().zip(keys) {

@@ -135,10 +135,11 @@ fn is_ideograph(c: char) -> bool {
 
 pub fn cut_lines(emitter: &mut Emitter) -> Result<()> {
     let (text, plain) = (emitter.text, emitter.lines_are_plain());
-    for line in emitter.pass.line_end().lines(text.bytes).filter(|line| !line.is_empty()) {
-        emitter.row(text.position_of(line), &[line], plain)?;
+    let mut lines = emitter.pass.line_end().lines(text.bytes).filter(|line| !line.is_empty());
+    match emitter.tally() {
+        Some((value, batch)) if plain => lines.try_for_each(|key| batch.push(Record { key, value })),
+        _ => lines.try_for_each(|line| emitter.row(text.position_of(line), &[line], plain)),
     }
-    Ok(())
 }
 
 #[cfg(test)]

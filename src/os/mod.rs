@@ -13,10 +13,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The memory that an allocation of `size` bytes takes: large ones are rounded up to huge pages,
-/// since the kernel aligns only such a mapping to one.
+/// The memory that an allocation of `size` bytes takes: one that fills most of a huge page is rounded
+/// up to whole ones, since the kernel aligns only such a mapping to them.
 pub fn footprint(size: usize) -> usize {
-    if size < HUGE_PAGE { size } else { size.next_multiple_of(HUGE_PAGE) }
+    if size < HUGE_PAGE / 4 * 3 { size } else { size.next_multiple_of(HUGE_PAGE) }
 }
 
 /// Gives the huge pages within `bytes` back to the system. Their contents are lost.

@@ -110,6 +110,7 @@ impl Decimal {
     pub fn write(&self, out: &mut Vec<u8>) {
         let start = out.len();
         match self {
+            Small { units: units @ 0..10, .. } => out.push(b'0' + *units as u8),
             Small { units: units @ 0..100_000_000, .. } => write_word(*units as u64, out),
             Small { units, .. } => crate::os::simd::append(out, itoa::Buffer::new().format(*units).as_bytes()),
             Big { units, .. } => drop(write!(out, "{units}")),
