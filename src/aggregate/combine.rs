@@ -1,11 +1,12 @@
 //! Folds records, in any order, into partial states.
 
+use std::ops::Range;
+
 use super::Aggregation;
 use super::column::Columns;
 use super::intake::Intake;
 use super::table::KeyTable;
 use crate::error::Result;
-use crate::os::simd::append;
 use crate::record::{BATCH, Context, Record, Records, Sink};
 use crate::shuffle::Front;
 
@@ -87,15 +88,25 @@ impl<'a> Combiner<'a> {
     }
 
     fn write_groups(&mut self) -> Result<()> {
-        let mut states = Records::default();
-        for group in 0..self.table.len() {
-            if group % (1 << 15) == 0 {
-                // The sort that takes these keys can then do with the memory that held them.
-                self.table.release_before(group);
-            }
+        for start in (0..self.table.len()).step_by(1 << 15) {
+            // The sort that takes these keys can then do with the memory that held them.
+            self.table.release_before(start);
+            self.write_states(start..self.table.len().min(start + (1 << 15)))?;
+        }
+        // Room that is kept for short keys and for long ones would add up to twice the budget.
+        (self.table, self.columns) = (KeyTable::default(), Columns::new(self.aggregation, None));
+        self.absorbed = 0;
+        Ok(())
+    }
+
+    fn write_states(&mut self, groups: Range<usize>) -> Result<()> {
+        // The keys stay in the table, and `states` has only values.
+        let (mut keys, mut states) = (Vec::new(), Records::default());
+        for group in groups.clone() {
+            let key = self.table.key(group);
             let mut goes_on = true;
             while std::mem::take(&mut goes_on) {
-                append(&mut states.bytes, self.table.key(group));
+                keys.push(key);
                 states.end_key();
                 let mut write_states = |out: &mut Vec<u8>| {
                     for column in &mut self.columns.0 {
@@ -111,16 +122,16 @@ impl<'a> Combiner<'a> {
                     self.intake.format.write(self.before_sort, &mut states.bytes, write_states)?;
                 }
                 states.end_value();
-                if states.is_full() {
+                // A long key ends its batch, so that no batch is large.
+                if states.is_full() || key.len() > 4 << 10 || group + 1 == groups.end {
                     self.context.tick()?;
-                    states.send(&mut *self.output)?;
+                    let records = keys.drain(..).zip(states.iter()).map(|(key, state)| Record { key, ..state });
+                    self.output.write(&records.collect::<Vec<_>>())?;
+                    states.clear();
                 }
             }
         }
-        // Room that is kept for short keys and for long ones would add up to twice the budget.
-        (self.table, self.columns) = (KeyTable::default(), Columns::new(self.aggregation, None));
-        self.absorbed = 0;
-        states.send(&mut *self.output)
+        Ok(())
     }
 }
 

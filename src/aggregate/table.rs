@@ -114,7 +114,10 @@ impl KeyTable {
             let (first, second) = self.pack(record.key);
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
-            prefetch(self.slots.as_ptr().wrapping_add(*hash as usize & mask));
+            // The second slot may be in the next cache line.
+            [0, 1]
+                .into_iter()
+                .for_each(|step| prefetch(self.slots.as_ptr().wrapping_add(step + (*hash as usize & mask))));
         }
         for (group, &hash) in groups.iter_mut().zip(&hashes) {
             let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
