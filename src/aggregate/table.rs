@@ -85,6 +85,7 @@ impl KeyTable {
         (size_of::<Packed>() + size_of::<[u32; 8]>()) * self.keys.len() + self.arena.len()
     }
 
+    #[inline(always)]
     pub fn key(&self, group: usize) -> &[u8] {
         let packed = &self.keys[group + 1];
         match words(*packed) {
@@ -133,15 +134,13 @@ impl KeyTable {
         // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
         let (mut likely, mut unlikely) = (Indices::default(), Indices::default());
         for index in missed.iter() {
-            let (known, second) = (self.keys[groups[index].wrapping_add(1) as usize], words(packed[index]).1);
-            let is_likely = (second >= LONG) & (words(known).1 == second);
+            let (place, second) = words(self.keys[groups[index].wrapping_add(1) as usize]);
+            let is_likely = (second >= LONG) & (second == words(packed[index]).1);
+            let place = select_unpredictable(is_likely, place, 1 << 32);
+            let (start, last) = (self.arena.as_ptr().wrapping_add(place as u32 as usize), (place >> 32) as usize - 1);
+            [0, last.min(64), last].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
-        }
-        for index in likely.iter() {
-            let known = self.key(groups[index] as usize);
-            let last = known.len() - 1;
-            [0, last.min(64), last].into_iter().for_each(|offset| prefetch(known.as_ptr().wrapping_add(offset)));
         }
         for index in unlikely.iter() {
             groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
@@ -176,7 +175,7 @@ impl KeyTable {
         ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.seeds[2]) >> 32) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn probe(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
         let (second, mask) = (words(packed).1, self.slots.len() - 1);
         let mut slot = hash as usize & mask;
