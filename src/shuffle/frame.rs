@@ -59,12 +59,16 @@ fn insert_lengths(out: &mut Vec<u8>, at: usize, lengths: [usize; 2]) {
 
 #[inline(always)]
 pub fn push(out: &mut Vec<u8>, record: Record) {
-    build(out, |out| {
-        append(out, record.key);
-        let key_end = out.len();
-        append(out, record.value);
-        key_end
-    });
+    build(
+        out,
+        #[inline(always)]
+        |out| {
+            append(out, record.key);
+            let key_end = out.len();
+            append(out, record.value);
+            key_end
+        },
+    );
 }
 
 /// Sets [`Frame::ties_next`] in the frame that `bytes` start with.
