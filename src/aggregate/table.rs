@@ -116,9 +116,8 @@ impl KeyTable {
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
             // The second slot may be in the next cache line.
-            [0, 1]
-                .into_iter()
-                .for_each(|step| prefetch(self.slots.as_ptr().wrapping_add(step + (*hash as usize & mask))));
+            let home = self.slots.as_ptr().wrapping_add(*hash as usize & mask);
+            [home, home.wrapping_add(1)].into_iter().for_each(prefetch);
         }
         for (group, &hash) in groups.iter_mut().zip(&hashes) {
             let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
@@ -136,6 +135,7 @@ impl KeyTable {
         for index in missed.iter() {
             let (place, second) = words(self.keys[groups[index].wrapping_add(1) as usize]);
             let is_likely = (second >= LONG) & (second == words(packed[index]).1);
+            // For the others, the arena's first byte stands in.
             let place = select_unpredictable(is_likely, place, 1 << 32);
             let (start, last) = (self.arena.as_ptr().wrapping_add(place as u32 as usize), (place >> 32) as usize - 1);
             [0, last.min(64), last].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
