@@ -12,6 +12,8 @@ use crate::shuffle::Front;
 
 /// With this many groups, a table shows whether keys repeat often enough to pay for it.
 const TRIAL_GROUPS: usize = 1 << 17;
+/// A table that is written out gives back its memory after every so many groups.
+const RELEASED_GROUPS: usize = 1 << 15;
 
 /// Keeps a table of groups, and writes it out, in the order first seen, when it is full and at the end.
 pub struct Combiner<'a> {
@@ -88,10 +90,10 @@ impl<'a> Combiner<'a> {
     }
 
     fn write_groups(&mut self) -> Result<()> {
-        for start in (0..self.table.len()).step_by(1 << 15) {
+        for start in (0..self.table.len()).step_by(RELEASED_GROUPS) {
             // The sort that takes these keys can then do with the memory that held them.
             self.table.release_before(start);
-            self.write_states(start..self.table.len().min(start + (1 << 15)))?;
+            self.write_states(start..self.table.len().min(start + RELEASED_GROUPS))?;
         }
         // Room that is kept for short keys and for long ones would add up to twice the budget.
         (self.table, self.columns) = (KeyTable::default(), Columns::new(self.aggregation, None));
@@ -108,7 +110,7 @@ impl<'a> Combiner<'a> {
             while std::mem::take(&mut goes_on) {
                 keys.push(key);
                 states.end_key();
-                let mut write_states = |out: &mut Vec<u8>| {
+                let mut write_columns = |out: &mut Vec<u8>| {
                     for column in &mut self.columns.0 {
                         goes_on |= column.write_state(group, out)?;
                         out.push(b';');
@@ -117,9 +119,9 @@ impl<'a> Combiner<'a> {
                     Ok(())
                 };
                 if self.aggregation.operations.combine_to_numbers() {
-                    write_states(&mut states.bytes)?;
+                    write_columns(&mut states.bytes)?;
                 } else {
-                    self.intake.format.write(self.before_sort, &mut states.bytes, write_states)?;
+                    self.intake.format.write(self.before_sort, &mut states.bytes, write_columns)?;
                 }
                 states.end_value();
                 // A long key ends its batch, so that no batch is large.
