@@ -19,7 +19,7 @@ pub struct Settings<'a> {
 }
 
 /// One group's state for one operation. The default has seen nothing.
-pub trait Accumulator: Default {
+pub trait Accumulator: Default + Send {
     /// Takes the value at `index`.
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()>;
 
@@ -42,8 +42,9 @@ pub trait Accumulator: Default {
 }
 
 /// An operation's accumulators, by group number. A virtual call here covers a whole batch.
-pub trait Column {
+pub trait Column: Send {
     fn resize(&mut self, groups: usize);
+    fn prefetch(&self, groups: &[u32]);
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
     fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<bool>;
@@ -68,11 +69,14 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
         self.groups.resize_with(groups, A::default);
     }
 
+    fn prefetch(&self, groups: &[u32]) {
+        if size_of_val(&self.groups[..]) > 512 << 10 {
+            groups.iter().for_each(|&group| prefetch(self.groups.as_ptr().wrapping_add(group as usize)));
+        }
+    }
+
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
         let (accumulators, plain, mut grown) = (&mut self.groups[..], &values.plain[..], 0);
-        if size_of_val(accumulators) > 512 << 10 {
-            groups.iter().for_each(|&group| prefetch(accumulators.as_ptr().wrapping_add(group as usize)));
-        }
         for (index, &group) in groups.iter().enumerate() {
             let accumulator = &mut accumulators[group as usize];
             if plain.get(index).is_some_and(|&number| accumulator.add_plain(number)) {
@@ -130,6 +134,7 @@ impl<'a> Columns<'a> {
 
     /// Adds what was `taken` from `records`, whose group numbers are `groups`.
     pub fn absorb(&mut self, intake: &Intake, taken: &Taken, records: &[Record], groups: &[u32]) -> Result<()> {
+        self.0.iter().for_each(|column| column.prefetch(groups));
         match *taken {
             Taken::Values(_, values) => self
                 .0

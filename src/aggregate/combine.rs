@@ -1,64 +1,74 @@
-//! Folds records, in any order, into partial states.
+//! A table of groups as a sink: when it is written out, and when it steps aside.
 
-use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use itertools::Itertools;
 
 use super::Aggregation;
-use super::column::Columns;
-use super::intake::Intake;
-use super::table::KeyTable;
+use super::groups::Groups;
 use crate::error::Result;
+use crate::os::lock;
 use crate::record::{BATCH, Context, Record, Records, Sink};
-use crate::shuffle::Front;
+use crate::shuffle::{Front, Shuffle};
 
 /// With this many groups, a table shows whether keys repeat often enough to pay for it.
 const TRIAL_GROUPS: usize = 1 << 17;
-/// A table that is written out gives back its memory after every so many groups.
-const RELEASED_GROUPS: usize = 1 << 15;
+/// How many other tables are searched for a key before it is sorted.
+const NEIGHBOURS: usize = 3;
 
 /// Keeps a table of groups, and writes it out, in the order first seen, when it is full and at the end.
-pub struct Combiner<'a> {
+pub struct Combiner<'a, 's> {
     aggregation: &'a Aggregation,
-    intake: Intake<'a>,
-    table: KeyTable,
-    columns: Columns<'a>,
+    groups: Groups<'a>,
     memory: usize,
     /// Set in front of a sort, where combining is only worth doing while it saves time.
-    before_sort: bool,
+    before_sort: Option<&'s BeforeSort<'a>>,
     /// Records in the table.
     absorbed: usize,
     /// How many more records to check and pass on as they are.
     bypass: usize,
-    output: Box<dyn Sink + 'a>,
+    output: Box<dyn Sink + 's>,
     context: Context,
 }
 
 /// Makes the [`Combiner`] in front of each thread of a sort.
 pub struct BeforeSort<'a> {
-    pub aggregation: &'a Aggregation,
-    pub memory: usize,
-    pub context: &'a Context,
+    aggregation: &'a Aggregation,
+    shuffle: &'a Shuffle,
+    /// For each thread, its table once it has run out of input; empty before.
+    last_tables: Vec<Mutex<Groups<'a>>>,
+    finished: AtomicUsize,
+}
+
+impl<'a> BeforeSort<'a> {
+    /// The tables take as much memory again as `shuffle` has.
+    pub fn new(aggregation: &'a Aggregation, shuffle: &'a Shuffle) -> Self {
+        let last_tables =
+            (0..shuffle.threads).map(|_| Mutex::new(Groups::new(aggregation, &shuffle.context))).collect();
+        Self { aggregation, shuffle, last_tables, finished: AtomicUsize::new(0) }
+    }
 }
 
 impl Front for BeforeSort<'_> {
     fn before<'s>(&'s self, sink: Box<dyn Sink + 's>) -> Box<dyn Sink + 's> {
+        let Shuffle { memory, threads, context, .. } = self.shuffle;
         let bypass = if self.aggregation.operations.have_small_states() { 0 } else { usize::MAX };
         Box::new(Combiner {
-            before_sort: true,
+            before_sort: Some(self),
             bypass,
-            ..Combiner::new(self.aggregation, self.memory, self.context, sink)
+            ..Combiner::new(self.aggregation, memory / threads, context, sink)
         })
     }
 }
 
-impl<'a> Combiner<'a> {
-    pub fn new(aggregation: &'a Aggregation, memory: usize, context: &Context, output: Box<dyn Sink + 'a>) -> Self {
+impl<'a, 's> Combiner<'a, 's> {
+    pub fn new(aggregation: &'a Aggregation, memory: usize, context: &Context, output: Box<dyn Sink + 's>) -> Self {
         Self {
             aggregation,
-            intake: Intake::new(aggregation, context),
-            table: KeyTable::default(),
-            columns: Columns::new(aggregation, None),
+            groups: Groups::new(aggregation, context),
             memory: memory.min(1 << 30),
-            before_sort: false,
+            before_sort: None,
             absorbed: 0,
             bypass: if aggregation.operations.is_join() { usize::MAX } else { 0 },
             output,
@@ -67,84 +77,64 @@ impl<'a> Combiner<'a> {
     }
 
     fn absorb(&mut self, records: &[Record]) -> Result<()> {
-        let (before, mut groups) = (self.table.len(), [0; BATCH]);
-        self.intake.read(records, |taken| {
-            // For a total, the one group is that of the empty key, whose number is 0.
-            let keys = if self.aggregation.total { &[Record::default()] } else { &records[taken.range()] };
-            self.table.number(keys, &mut groups[..keys.len()]);
-            self.columns.resize(self.table.len());
-            self.columns.absorb(&self.intake, &taken, records, &groups[..taken.range().len()])
-        })?;
+        let before = self.groups.len();
+        self.groups.absorb(records)?;
         self.absorbed += records.len();
 
-        let is_full =
-            self.table.size() + self.columns.0.iter().map(|column| column.size()).sum::<usize>() > self.memory;
-        let repeats = self.absorbed - self.table.len();
+        let is_full = self.groups.size() > self.memory;
+        let repeats = self.absorbed - self.groups.len();
         // A young table sees few repeats even where a whole one would see many.
-        let fails_trial = (before..self.table.len()).contains(&TRIAL_GROUPS) && repeats < self.absorbed / 25;
-        let is_useless = self.before_sort && (fails_trial || is_full && repeats < self.absorbed / 3);
+        let fails_trial = (before..self.groups.len()).contains(&TRIAL_GROUPS) && repeats < self.absorbed / 25;
+        let is_useless = self.before_sort.is_some() && (fails_trial || is_full && repeats < self.absorbed / 3);
         if is_useless {
             self.bypass = 50 * self.absorbed;
         }
         if is_full || is_useless { self.write_groups() } else { Ok(()) }
     }
 
-    fn write_groups(&mut self) -> Result<()> {
-        for start in (0..self.table.len()).step_by(RELEASED_GROUPS) {
-            // The sort that takes these keys can then do with the memory that held them.
-            self.table.release_before(start);
-            self.write_states(start..self.table.len().min(start + RELEASED_GROUPS))?;
-        }
-        // Room that is kept for short keys and for long ones would add up to twice the budget.
-        (self.table, self.columns) = (KeyTable::default(), Columns::new(self.aggregation, None));
+    /// Room that was kept for short keys and for long ones would add up to twice the budget, so none is.
+    fn take_groups(&mut self) -> Groups<'a> {
         self.absorbed = 0;
+        std::mem::replace(&mut self.groups, Groups::new(self.aggregation, &self.context))
+    }
+
+    fn write_groups(&mut self) -> Result<()> {
+        let groups = Mutex::new(self.take_groups());
+        self.write_states(&groups, &[])
+    }
+
+    /// Threads mostly meet the same keys, and to find a key takes a fifth of the time to sort it. So
+    /// they lay their last tables open, and a state goes to a neighbour that is yet to write its key.
+    fn write_last_groups(&mut self, BeforeSort { last_tables, finished, .. }: &BeforeSort<'a>) -> Result<()> {
+        let (earlier, rest) = last_tables.split_at(finished.fetch_add(1, Ordering::Relaxed));
+        let (own, later) = (&rest[0], &rest[1..]);
+        *lock(own) = self.take_groups();
+        self.write_states(own, &later.iter().chain(earlier).take(NEIGHBOURS).collect_vec())?;
+        // Its memory is freed here, while other threads free theirs.
+        *lock(own) = Groups::new(self.aggregation, &self.context);
         Ok(())
     }
 
-    fn write_states(&mut self, groups: Range<usize>) -> Result<()> {
-        // The keys stay in the table, and `states` has only values.
-        let (mut keys, mut states) = (Vec::new(), Records::default());
-        for group in groups.clone() {
-            let key = self.table.key(group);
-            let mut goes_on = true;
-            while std::mem::take(&mut goes_on) {
-                keys.push(key);
-                states.end_key();
-                let mut write_columns = |out: &mut Vec<u8>| {
-                    for column in &mut self.columns.0 {
-                        goes_on |= column.write_state(group, out)?;
-                        out.push(b';');
-                    }
-                    out.pop();
-                    Ok(())
-                };
-                if self.aggregation.operations.combine_to_numbers() {
-                    write_columns(&mut states.bytes)?;
-                } else {
-                    self.intake.format.write(self.before_sort, &mut states.bytes, write_columns)?;
-                }
-                states.end_value();
-                // A long key ends its batch, so that no batch is large.
-                if states.is_full() || key.len() > 4 << 10 || group + 1 == groups.end {
-                    self.context.tick()?;
-                    let records = keys.drain(..).zip(states.iter()).map(|(key, state)| Record { key, ..state });
-                    self.output.write(&records.collect::<Vec<_>>())?;
-                    states.clear();
-                }
-            }
+    fn write_states(&mut self, groups: &Mutex<Groups>, neighbours: &[&Mutex<Groups>]) -> Result<()> {
+        let mut states = Records::default();
+        while lock(groups).move_out(&mut states, self.before_sort.is_some())? {
+            self.context.tick()?;
+            let mut states = states.iter().collect_vec();
+            neighbours.iter().try_for_each(|neighbour| lock(neighbour).absorb_known(&mut states))?;
+            states.chunks(BATCH).try_for_each(|batch| self.output.write(batch))?;
         }
         Ok(())
     }
 }
 
-impl Sink for Combiner<'_> {
+impl Sink for Combiner<'_, '_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         for (chunk, records) in records.chunks(BATCH).enumerate() {
             let written = if self.bypass == 0 {
                 self.absorb(records)
             } else {
                 self.bypass = self.bypass.saturating_sub(records.len());
-                self.intake.read(records, |taken| self.output.write(&records[taken.range()]))
+                self.groups.intake.read(records, |taken| self.output.write(&records[taken.range()]))
             };
             written.map_err(|error| error.shifted_by(chunk * BATCH))?;
         }
@@ -156,7 +146,10 @@ impl Sink for Combiner<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.write_groups()?;
+        match self.before_sort {
+            None => self.write_groups()?,
+            Some(before_sort) => self.write_last_groups(before_sort)?,
+        }
         self.output.finish()
     }
 

@@ -11,7 +11,7 @@ use super::values::{Plain, Values};
 use super::{Aggregation, join};
 use crate::error::{Error, Result, quoted};
 use crate::os::simd;
-use crate::record::decimal::Decimal;
+use crate::record::decimal::{Decimal, MAX_DIGITS};
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
 
@@ -108,6 +108,12 @@ impl<'a> Intake<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a `number` that was computed would be taken as a value.
+    #[inline]
+    pub fn takes(&self, number: &[u8]) -> bool {
+        number.len() <= MAX_DIGITS && (self.numbers_lack_separator || self.find(number).is_none())
     }
 
     /// Reads records up to the first that is bad or a state, whose index and problem it then returns.

@@ -10,6 +10,7 @@
 
 mod column;
 mod combine;
+mod groups;
 mod intake;
 mod join;
 mod operation;

@@ -111,7 +111,8 @@ impl<'a> Words<'a> {
     }
 
     pub fn number(&mut self) -> Result<Decimal> {
-        Decimal::parse(self.word()).map_err(|_| damaged())
+        let word = self.word();
+        Decimal::parse(word).or_else(|_| Decimal::parse_unlimited(word)).map_err(|_| damaged())
     }
 
     /// A number of values. The bound keeps any sum of them from overflowing in practice.

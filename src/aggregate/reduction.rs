@@ -51,7 +51,7 @@ impl Reduction {
     /// Half the memory is left for group tables and, later, for large groups.
     pub fn sort(&self, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
         let (aggregation, half) = (&self.aggregation, Shuffle { memory: shuffle.memory / 2, ..shuffle.clone() });
-        let front = BeforeSort { aggregation, memory: half.memory / half.threads, context: &half.context };
+        let front = BeforeSort::new(aggregation, &half);
         half.sort_through(source, aggregation.operations.depend_on_order(), &front)
     }
 

@@ -5,6 +5,7 @@
 
 use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
@@ -16,8 +17,11 @@ use crate::record::{BATCH, Record};
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
 type Packed = [u8; 16];
 
+/// The number of no group.
+pub const ABSENT: u32 = u32::MAX;
+
 const LONG: u64 = 0xff << 56;
-/// Equal to no key; what an empty slot leads to.
+/// Equal to no key; what an empty slot leads to, and what a forgotten key becomes.
 const NO_KEY: Packed = [0x80; 16];
 
 /// The bits of a slot that hold an index into the keys. The others repeat the top of the key's
@@ -94,13 +98,13 @@ impl KeyTable {
         }
     }
 
-    /// Gives back the memory of all that was needed to find keys, and of the long keys before `group`.
-    /// Only [`key`](Self::key) works from here on.
-    pub fn release_before(&mut self, group: usize) {
-        self.slots = Vec::new();
-        if let (place, LONG..) = words(self.keys[group + 1]) {
+    /// Drops the keys of `groups`, all before which are dropped already. No key is added from here on.
+    pub fn forget(&mut self, groups: Range<usize>) {
+        let keys = &mut self.keys[1..][groups];
+        if let Some((place, _)) = keys.iter().map(|&packed| words(packed)).rfind(|&(_, second)| second >= LONG) {
             release(&mut self.arena[..place as u32 as usize]);
         }
+        keys.fill(NO_KEY);
     }
 
     /// Finds or assigns the number of each record's key. There are at most [`BATCH`] records, and
@@ -109,12 +113,25 @@ impl KeyTable {
         if 3 * (self.keys.len() + records.len()) > self.slots.len() {
             self.grow();
         }
+        self.look_up::<true>(records, groups);
+    }
+
+    /// The same, but a key that is not here gets [`ABSENT`].
+    pub fn find(&mut self, records: &[Record], groups: &mut [u32]) {
+        self.look_up::<false>(records, groups);
+    }
+
+    #[inline(always)]
+    fn look_up<const ADDS: bool>(&mut self, records: &[Record], groups: &mut [u32]) {
         let (mut packed, mut hashes) = ([NO_KEY; BATCH], [0; BATCH]);
         let mask = self.slots.len() - 1;
         for ((record, packed), hash) in records.iter().zip(&mut packed).zip(&mut hashes) {
             let (first, second) = self.pack(record.key);
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
+        }
+        // In a loop of their own, many more prefetches are under way at once.
+        for hash in &hashes[..records.len()] {
             // The second slot may be in the next cache line.
             let home = self.slots.as_ptr().wrapping_add(*hash as usize & mask);
             [home, home.wrapping_add(1)].into_iter().for_each(prefetch);
@@ -143,11 +160,11 @@ impl KeyTable {
             unlikely.push_if(!is_likely, index);
         }
         for index in unlikely.iter() {
-            groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
+            groups[index] = self.probe::<ADDS>(records[index].key, packed[index], hashes[index]);
         }
         for index in likely.iter() {
             if self.key(groups[index] as usize) != records[index].key {
-                groups[index] = self.probe(records[index].key, packed[index], hashes[index]);
+                groups[index] = self.probe::<ADDS>(records[index].key, packed[index], hashes[index]);
             }
         }
     }
@@ -176,7 +193,7 @@ impl KeyTable {
     }
 
     #[inline(always)]
-    fn probe(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
+    fn probe<const ADDS: bool>(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
         let (second, mask) = (words(packed).1, self.slots.len() - 1);
         let mut slot = hash as usize & mask;
         while let found @ 1.. = self.slots[slot] {
@@ -184,6 +201,9 @@ impl KeyTable {
                 return (found & INDEX) - 1;
             }
             slot = (slot + 1) & mask;
+        }
+        if !ADDS {
+            return ABSENT;
         }
         if second >= LONG {
             packed = from_words((key.len() as u64) << 32 | self.arena.len() as u64, second);
@@ -239,6 +259,13 @@ mod tests {
                     prop_assert_eq!(distinct[group as usize], key);
                     prop_assert_eq!(table.key(group as usize), key.as_bytes());
                 }
+            }
+            let forgotten = distinct.len() / 2;
+            table.forget(0..forgotten);
+            for (group, key) in distinct.iter().enumerate() {
+                let (unknown, mut found) = (format!("{key}\n"), [0; 2]);
+                table.find(&[key, &unknown].map(|key| Record { key: key.as_bytes(), value: b"" }), &mut found);
+                prop_assert_eq!(found, [if group < forgotten { ABSENT } else { group as u32 }, ABSENT]);
             }
         }
     }

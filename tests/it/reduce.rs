@@ -108,6 +108,30 @@ fn groups_and_keys_may_outgrow_memory() {
 }
 
 #[test]
+fn threads_that_meet_the_same_keys_lose_and_repeat_nothing() {
+    let sandbox = Sandbox::new();
+    let key = r#"(n % 3 ? "a key that is too long to be packed/" : "") n"#;
+    sandbox.ok(&format!(r#"seq 0 319999 | awk '{{ n = $1 * 7919 % 40000; print {key} "\t" int($1 / 40000) }}' >in"#));
+    for (operations, results) in [("sum", "28"), ("count,max,mean", r"8\t7\t3.5")] {
+        sandbox.ok(&format!(r#"seq 0 39999 | awk '{{ n = $1; print {key} "\t{results}" }}' | sort >expected"#));
+        for threads in [2, 6] {
+            sandbox.ok(&format!("mr-reduce -S 1G --parallel {threads} {operations} in | cmp - expected"));
+        }
+    }
+}
+
+#[test]
+fn a_sum_need_not_be_fit_for_input() {
+    let (nines, sum) = ("9".repeat(100_000), format!("1{}8", "9".repeat(99_999)));
+    let sandbox = Sandbox::new().with("long", format!("a\t{nines}\n").repeat(2)).with("dots", "a.1e-3\na.1e-3\n");
+    assert_eq!(sandbox.ok("mr-reduce sum long"), format!("a\t{sum}\n"));
+    assert_eq!(sandbox.ok("mr-combine sum long | mr-reduce sum"), format!("a\t{sum}\n"));
+    assert_eq!(sandbox.ok("mr-reduce count,sum long"), format!("a\t2\t{sum}\n"));
+    assert_eq!(sandbox.ok("mr-reduce -t . sum dots"), "a.0.002\n");
+    assert_eq!(sandbox.ok("mr-combine -t . sum dots | mr-reduce -t . sum"), "a.0.002\n");
+}
+
+#[test]
 fn a_job_must_keep_each_group_on_one_reducer() {
     let task = "mapreduce_task_ismap=false mapreduce_job_reduces=2 stream_num_map_output_key_fields=2";
     let by_first =

@@ -8,7 +8,7 @@ use crate::aggregate::values::{Plain, Values};
 use crate::error::Result;
 use crate::record::decimal::Decimal;
 
-pub trait Fold: Default {
+pub trait Fold: Default + Send {
     fn fold(result: &mut Decimal, number: &Decimal);
 
     /// The same for the units of two numbers of one scale, unless they overflow.

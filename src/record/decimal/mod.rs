@@ -28,6 +28,7 @@ pub enum Decimal {
 }
 
 use Decimal::{Big, Small};
+pub use text::MAX_DIGITS;
 
 impl Decimal {
     fn from_wide(units: i128, scale: u32) -> Self {

@@ -9,7 +9,7 @@ use crate::error::quoted;
 
 /// Wide enough for any `long double`, and small enough that no short text takes long to expand.
 const MAX_EXPONENT: u32 = 5000;
-const MAX_DIGITS: usize = 100_000;
+pub const MAX_DIGITS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotDecimal {
