@@ -134,6 +134,8 @@ fn sequence_file(records: &Pairs, compression: Compression, block_size: usize) -
     let mut writer = SequenceWriter::new(&output, Kinds::LINES, compression, block_size);
     writer.write(&records.iter().map(|(key, value)| Record { key, value }).collect::<Vec<_>>()).unwrap();
     writer.finish().unwrap();
+    drop(writer);
+    output.finish().unwrap();
     path
 }
 

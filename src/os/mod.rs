@@ -35,6 +35,15 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Finds disk space for the first `size` bytes of `file` at once, which is quicker than block by block.
+/// Where that fails, writing finds the space or tells why not.
+pub fn reserve(file: impl AsFd, size: u64) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size);
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, size);
+}
+
 /// Lets a pipe carry whole blocks. Other files, and pipes past the user's quota, stay as they are.
 pub fn enlarge_pipe(pipe: impl AsFd) {
     #[cfg(target_os = "linux")]

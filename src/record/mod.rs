@@ -3,6 +3,7 @@
 //! Everything between a file and a file is one or the other. Cutters and merges are sources;
 //! sort buffers, aggregators and writers are sinks; [`pump`] connects them on several threads.
 
+mod aligned;
 mod batch;
 pub mod blocks;
 pub mod codec;

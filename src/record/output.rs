@@ -9,13 +9,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Turn;
+use super::aligned::Aligned;
 use super::codec::{Codec, Encoder};
 use super::input::is_descriptor;
 use crate::error::{About, Error, Result};
 use crate::os::cleanup::Cleanup;
 use crate::os::{enlarge_pipe, lock};
 
-/// A destination that threads share. It has no buffer; each thread has its own [`Outlet`].
+/// A destination that threads share, each through an [`Outlet`] of its own.
 pub struct Output {
     name: String,
     writer: Mutex<Box<dyn Encoder>>,
@@ -37,9 +38,12 @@ impl Encoder for File {
 }
 
 impl Output {
-    /// Writes to a file or pipe that is already open.
+    /// Writes a new file, which nobody reads before [`finish`](Self::finish).
     pub fn new(name: impl Into<String>, file: File, codec: Option<Codec>) -> Result<Self> {
-        let name = name.into();
+        Self::through(name.into(), Aligned::new(file), codec)
+    }
+
+    fn through(name: String, file: impl Encoder + 'static, codec: Option<Codec>) -> Result<Self> {
         let writer = match codec {
             Some(codec) => codec.file_encoder(file).about(&name)?,
             None => Box::new(file),
@@ -54,7 +58,8 @@ impl Output {
     pub fn stdout() -> Result<Self> {
         let name = "standard output";
         enlarge_pipe(io::stdout());
-        Self::new(name, io::stdout().as_fd().try_clone_to_owned().about(name)?.into(), None)
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned().about(name)?);
+        Ok(Self::encoded(name.to_owned(), Box::new(file)))
     }
 
     /// Writes `path`, compressed by its suffix. A regular file changes only at [`finish`](Self::finish).
@@ -66,7 +71,7 @@ impl Output {
         let name = path.display().to_string();
         let existing = fs::metadata(path).ok();
         if is_descriptor(path) || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            return Self::new(&name, open_in_place(path).about(&name)?, codec);
+            return Self::through(name.clone(), open_in_place(path).about(&name)?, codec);
         }
         let target = follow_links(path).about(&name)?;
         let ((file, path), cleanup) = Cleanup::after(|| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::entry::Entry;
 use super::kernel::{Kernel, Keys};
 use super::page::{self, PAGE_SIZE, PageBuilder};
-use super::run::{Run, Segment, Store};
+use super::run::{Run, Segment, Spares, Store};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
 use crate::os::simd::equal;
@@ -20,16 +20,18 @@ pub struct SortBuffer {
     /// Each record's partition, if there are several.
     partitions: Vec<u32>,
     kernel: Kernel,
+    spares: Spares,
 }
 
 impl SortBuffer {
-    pub fn new(shuffle: &Shuffle) -> Self {
+    pub fn new(shuffle: &Shuffle, spares: &Spares) -> Self {
         Self {
             shuffle: shuffle.clone(),
             arena: Vec::new(),
             index: Vec::new(),
             partitions: Vec::new(),
             kernel: Kernel::default(),
+            spares: spares.clone(),
         }
     }
 
@@ -76,7 +78,7 @@ impl SortBuffer {
         }
         let shares = self.separate_partitions();
         let arena = &self.arena[..];
-        let mut bytes = Vec::with_capacity(page::most_length(arena.len(), shares.len()));
+        let mut bytes = self.spares.take(page::most_length(arena.len(), shares.len()));
         let (mut pages, mut segments, mut rest) = (PageBuilder::default(), Vec::new(), &mut self.index[..]);
         for (partition, records) in shares {
             let entries = rest.split_off_mut(..records)?;

@@ -81,7 +81,7 @@ impl Shuffle {
         fill: impl FnOnce(&mut dyn Sink) -> Result<()>,
     ) -> Result<Sorted> {
         let mut sorted = Spiller::with(self, self.order.is_some() || combiner.is_some(), |spiller| {
-            let buffer = SortBuffer::new(self);
+            let buffer = SortBuffer::new(self, &spiller.spares);
             let mut output = MapOutput { shuffle: self, rule, combiner: combiner.as_ref(), spiller, buffer, cost: 0 };
             fill(&mut output)?;
             output.spill()

@@ -26,7 +26,8 @@ mod tests;
 mod window;
 mod wrap;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::thread;
 
 pub use collect::{METADATA, Size, SpillRule};
 pub use merge::Merge;
@@ -34,6 +35,7 @@ pub use sort::Front;
 pub use sorter::Sorter;
 
 use crate::key::{HashPartitioner, Order, Partitioner};
+use crate::os::lock;
 use crate::record::scratch::Scratch;
 use crate::record::text::KeyCut;
 use crate::record::{Context, Stage};
@@ -41,6 +43,8 @@ use run::Run;
 
 /// With less than this, the buffers that each thread has whatever the budget would exceed it.
 const MEMORY_FOR_A_THREAD: usize = 48 << 20;
+/// From this size on, what the system spends on a file is worth some effort to save.
+const LARGE_FILE: u64 = 4 << 20;
 
 /// How records are to be sorted, and with what means.
 #[derive(Clone, Debug)]
@@ -97,5 +101,18 @@ impl Sorted {
     /// Whether a combiner wrote its records out of order. They stay as it wrote them.
     pub fn was_disordered(&self) -> bool {
         self.disordered
+    }
+}
+
+impl Drop for Sorted {
+    /// To remove large files takes a tenth of the time of the sort that wrote them, so threads share that too.
+    fn drop(&mut self) {
+        let large = self.runs.iter().filter(|run| run.is_on_disk() && run.size() >= LARGE_FILE).count();
+        let runs = Mutex::new(&mut self.runs);
+        let remove = || std::iter::from_fn(|| lock(&runs).pop()).for_each(drop);
+        thread::scope(|scope| {
+            (1..large.min(self.shuffle.threads)).for_each(|_| drop(scope.spawn(remove)));
+            remove();
+        });
     }
 }

@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::page::{self, HEADER_SIZE, PAGE_SIZE, Slice};
 use crate::error::{About, Result};
-use crate::os::footprint;
+use crate::os::{footprint, lock};
 use crate::record::scratch::ScratchFile;
 
 pub struct Run {
@@ -40,9 +40,13 @@ impl Run {
         self.segments.last().map_or(0, |segment| segment.bytes.end)
     }
 
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.store, Store::Disk(_))
+    }
+
     /// The memory that merging this run takes.
     pub fn merging_size(&self) -> usize {
-        if let Store::Disk(_) = self.store { self.largest_page.max(2 * PAGE_SIZE) } else { PAGE_SIZE / 8 }
+        if self.is_on_disk() { self.largest_page.max(2 * PAGE_SIZE) } else { PAGE_SIZE / 8 }
     }
 
     /// Reads one or more pages from the start of `unread`, and moves that start past them.
@@ -76,6 +80,32 @@ pub fn resident_size(runs: &[Run]) -> usize {
     runs.iter().map(|run| pages(run) + size_of_val(&run.segments[..])).sum()
 }
 
+/// The memory of the runs that were spilled last. The next runs take it, as fresh memory is slow to touch.
+#[derive(Clone, Default)]
+pub struct Spares(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Spares {
+    pub fn keep(&self, runs: Vec<Run>) {
+        let memory = |run: Run| if let Store::Memory(bytes) = run.store { Arc::into_inner(bytes) } else { None };
+        *lock(&self.0) = runs.into_iter().filter_map(memory).collect();
+    }
+
+    /// An empty vector for `size` bytes. At least as much spare memory goes, so the total does not grow.
+    pub fn take(&self, size: usize) -> Vec<u8> {
+        let (mut bytes, mut gone) = (Vec::new(), 0);
+        while gone < footprint(size)
+            && let Some(spare) = lock(&self.0).pop()
+        {
+            gone += footprint(spare.capacity());
+            bytes = spare;
+        }
+        bytes.clear();
+        bytes.shrink_to(size);
+        bytes.reserve_exact(size);
+        bytes
+    }
+}
+
 /// Adds the whole pages at the start of `bytes` to `pages`, and returns their length.
 pub fn whole_pages(bytes: Vec<u8>, pages: &mut impl Extend<Slice>) -> usize {
     let (bytes, mut start) = (Arc::new(bytes), 0);
@@ -85,4 +115,20 @@ pub fn whole_pages(bytes: Vec<u8>, pages: &mut impl Extend<Slice>) -> usize {
         start = next;
     }
     start
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spare_memory_goes_as_fast_as_it_is_taken() {
+        let run = |size| Run { store: Store::Memory(Arc::new(vec![1; size])), segments: Vec::new(), largest_page: 0 };
+        let spares = Spares::default();
+        spares.keep([100, 9000, 100, 100, 100].map(run).into());
+        for (size, left) in [(100, 4), (150, 2), (10, 1), (500, 0), (500, 0)] {
+            let bytes = spares.take(size);
+            assert_eq!((bytes.len(), bytes.capacity(), lock(&spares.0).len()), (0, size, left));
+        }
+    }
 }

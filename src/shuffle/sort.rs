@@ -37,12 +37,13 @@ impl Shuffle {
     /// threads never wait for each other.
     pub fn sort_through(&self, source: &dyn Source, stable: bool, front: &dyn Front) -> Result<Sorted> {
         let sorted = Spiller::with(self, self.order.is_some(), |spiller| {
+            let spares = spiller.spares.clone();
             let shared = Shared { shuffle: self, spiller: Mutex::new(spiller), collected: AtomicUsize::new(0) };
             pump(source, self.threads, &self.context, |turn| {
                 let turn = stable.then_some(turn);
                 front.before(Box::new(Collector {
                     shared: &shared,
-                    buffer: SortBuffer::new(self),
+                    buffer: SortBuffer::new(self, &spares),
                     sorted: Vec::new(),
                     turn,
                 }))

@@ -1,7 +1,7 @@
 //! Sorting on the caller's thread, for records that are pushed and not pulled from a source.
 
 use super::buffer::SortBuffer;
-use super::run::{Run, resident_size};
+use super::run::{Run, Spares, resident_size};
 use super::{Shuffle, Sorted};
 use crate::error::Result;
 use crate::record::{Record, Sink};
@@ -14,7 +14,7 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn new(shuffle: Shuffle) -> Self {
-        Self { buffer: SortBuffer::new(&shuffle), shuffle, runs: Vec::new() }
+        Self { buffer: SortBuffer::new(&shuffle, &Spares::default()), shuffle, runs: Vec::new() }
     }
 
     pub fn into_sorted(mut self) -> Result<Sorted> {

@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::merge::Merge;
 use super::page::PageBuilder;
-use super::run::{Run, Segment, Store, resident_size};
+use super::run::{Run, Segment, Spares, Store, resident_size};
 use super::window::Wrapping;
 use super::wrap::Presorted;
-use super::{Combiner, Shuffle, Sorted};
+use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
-use crate::os::lock;
+use crate::os::{lock, reserve};
 use crate::record::output::{Outlet, Output};
 use crate::record::{Counter, Discard, Record, Sink, Turn, drain, pump};
 
@@ -36,6 +36,7 @@ pub struct Spiller<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     shuffle: &'env Shuffle,
     pub held: Vec<Run>,
+    pub spares: Spares,
     /// The memory that the spill under way holds, and its thread.
     in_flight: Option<(usize, ScopedJoinHandle<'scope, Written>)>,
     spills: Vec<Run>,
@@ -50,8 +51,15 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
         work: impl for<'s> FnOnce(&mut Spiller<'s, 'env>) -> Result<()>,
     ) -> Result<Sorted> {
         thread::scope(|scope| {
-            let mut spiller =
-                Spiller { scope, shuffle, held: Vec::new(), in_flight: None, spills: Vec::new(), disordered: false };
+            let mut spiller = Spiller {
+                scope,
+                shuffle,
+                held: Vec::new(),
+                spares: Spares::default(),
+                in_flight: None,
+                spills: Vec::new(),
+                disordered: false,
+            };
             let worked = work(&mut spiller).inspect_err(|_| shuffle.context.cancel());
             both(worked, spiller.wait())?;
             let Spiller { spills: mut runs, held, disordered, .. } = spiller;
@@ -69,9 +77,13 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
     pub fn spill(&mut self, pass: Pass<'env>) -> Result<()> {
         self.wait()?;
         if !self.held.is_empty() {
-            let (shuffle, runs) = (self.shuffle, std::mem::take(&mut self.held));
+            let (shuffle, spares, runs) = (self.shuffle, self.spares.clone(), std::mem::take(&mut self.held));
             let (name, size) = (format!("spill{}.out", self.spills.len()), resident_size(&runs));
-            let write = move || shuffle.write_run(&name, &runs, shuffle.order.is_some(), pass, occupied(&runs));
+            let write = move || {
+                let written = shuffle.write_run(&name, &runs, shuffle.order.is_some(), pass, occupied(&runs));
+                spares.keep(runs);
+                written
+            };
             self.in_flight = Some((size, self.scope.spawn(write)));
         }
         Ok(())
@@ -98,7 +110,7 @@ impl Shuffle {
     pub fn gather(&self, outputs: Vec<Sorted>) -> Result<Sorted> {
         let wrapped = outputs.iter().any(|output| output.wrapped);
         let disordered = outputs.iter().any(|output| output.disordered);
-        let mut runs = outputs.into_iter().flat_map(|output| output.runs).collect_vec();
+        let mut runs = outputs.into_iter().flat_map(|mut output| std::mem::take(&mut output.runs)).collect_vec();
         let (room, most) = ((self.memory / 4).max(2 << 20), self.merge_factor.unwrap_or(usize::MAX).min(MOST_MERGED));
         let fits = |count: usize, size: usize| count <= 2 || count <= most && size <= room;
         let (mut count, mut size) = (runs.len(), runs.iter().map(Run::merging_size).sum());
@@ -125,7 +137,7 @@ impl Shuffle {
 
     /// Replaces those of `runs` that are in memory, which are the last, by one on disk.
     pub(super) fn park(&self, runs: &mut Vec<Run>) -> Result<()> {
-        let held = runs.split_off(runs.partition_point(|run| matches!(run.store, Store::Disk(_))));
+        let held = runs.split_off(runs.partition_point(Run::is_on_disk));
         let name = self.scratch.unique_name("parked");
         runs.push(self.write_run(&name, &held, self.order.is_some(), Pass::Copy, occupied(&held))?.0);
         Ok(())
@@ -140,7 +152,11 @@ impl Shuffle {
         pass: Pass,
         partitions: impl IntoIterator<Item = u32>,
     ) -> Written {
-        let (scratch_file, file) = self.scratch.create(name, runs.iter().map(Run::size).sum())?;
+        let size = runs.iter().map(Run::size).sum();
+        let (scratch_file, file) = self.scratch.create(name, size)?;
+        if size >= LARGE_FILE && !matches!(pass, Pass::Combine(_)) {
+            reserve(&file, size);
+        }
         let output = Output::new(scratch_file.path.display().to_string(), file, None)?;
         let (mut segments, mut disordered, totals) = (Vec::new(), false, Mutex::default());
         for partition in partitions {

@@ -40,6 +40,7 @@ fn text_of(source: &dyn Source, threads: usize) -> String {
         Box::new(LineWriter::new(&output, turn, &layout, LineEnd::Newline))
     })
     .unwrap();
+    output.finish().unwrap();
     std::fs::read_to_string(file).unwrap()
 }
 
