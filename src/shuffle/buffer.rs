@@ -50,7 +50,7 @@ impl SortBuffer {
         match order {
             None => self.index.extend(records.iter().map(|record| {
                 let place = arena.len() as u32;
-                frame::push(&mut arena, *record);
+                frame::push(&mut arena, *record, false);
                 Entry::new(record.key, place)
             })),
             Some(order) => self.index.extend(records.iter().map(|&record| {

@@ -43,32 +43,37 @@ pub fn build(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> usize) {
     let start = out.len() + HEADER_SIZE;
     out.extend_from_slice(&[0; HEADER_SIZE]);
     let key_end = fill(out);
-    let (key_length, value_length) = (key_end - start, out.len() - key_end);
-    let mut header = key_length | value_length << 16;
-    if key_length | value_length >= LONG {
-        header = LONG;
-        insert_lengths(out, start, [key_length, value_length]);
-    }
-    out[start - HEADER_SIZE..start].copy_from_slice(&(header as u32).to_le_bytes());
-}
-
-#[cold]
-fn insert_lengths(out: &mut Vec<u8>, at: usize, lengths: [usize; 2]) {
-    out.splice(at..at, lengths.map(|length| (length as u32).to_le_bytes()).as_flattened().iter().copied());
+    let lengths = [key_end - start, out.len() - key_end];
+    out[start - HEADER_SIZE..start].copy_from_slice(&header(lengths, false));
+    insert_if_long(out, start, lengths);
 }
 
 #[inline(always)]
-pub fn push(out: &mut Vec<u8>, record: Record) {
-    build(
-        out,
-        #[inline(always)]
-        |out| {
-            append(out, record.key);
-            let key_end = out.len();
-            append(out, record.value);
-            key_end
-        },
-    );
+pub fn push(out: &mut Vec<u8>, record: Record, ties_next: bool) {
+    let lengths = [record.key.len(), record.value.len()];
+    out.extend_from_slice(&header(lengths, ties_next));
+    insert_if_long(out, out.len(), lengths);
+    append(out, record.key);
+    append(out, record.value);
+}
+
+#[inline(always)]
+fn header([key, value]: [usize; 2], ties_next: bool) -> [u8; HEADER_SIZE] {
+    let lengths = if key | value >= LONG { LONG } else { key | value << 16 };
+    ((lengths | (usize::from(ties_next) * TIES_NEXT)) as u32).to_le_bytes()
+}
+
+#[inline(always)]
+fn insert_if_long(out: &mut Vec<u8>, at: usize, lengths: [usize; 2]) {
+    if lengths[0] | lengths[1] >= LONG {
+        *out = with_lengths(std::mem::take(out), at, lengths);
+    }
+}
+
+#[cold]
+fn with_lengths(mut out: Vec<u8>, at: usize, lengths: [usize; 2]) -> Vec<u8> {
+    out.splice(at..at, lengths.map(|length| (length as u32).to_le_bytes()).as_flattened().iter().copied());
+    out
 }
 
 /// Sets [`Frame::ties_next`] in the frame that `bytes` start with.
@@ -86,8 +91,7 @@ mod tests {
         let (lengths, text) = ([0, 1, LONG - 1, LONG, LONG + 1, 1 << 16], b"abc".repeat(30_000));
         for (key, value, ties_next) in itertools::iproduct!(lengths, lengths, [false, true]) {
             let (record, mut bytes) = (Record { key: &text[..key], value: &text[1..=value] }, Vec::new());
-            push(&mut bytes, record);
-            mark(&mut bytes, ties_next);
+            push(&mut bytes, record, ties_next);
             let frame = read(&bytes);
             assert_eq!((frame.record, frame.ties_next, frame.bytes.len()), (record, ties_next, bytes.len()));
         }

@@ -146,7 +146,7 @@ mod tests {
             let mut arena = Vec::new();
             let mut entries: Vec<_> = keys.iter().map(|key| {
                 let entry = Entry::new(key.as_bytes(), arena.len() as u32);
-                frame::push(&mut arena, Record { key: key.as_bytes(), value: b"" });
+                frame::push(&mut arena, Record { key: key.as_bytes(), value: b"" }, false);
                 entry
             }).collect();
             let mut expected: Vec<_> = keys.iter().zip(entries.iter().map(|entry| entry.place())).collect();

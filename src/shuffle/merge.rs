@@ -195,7 +195,7 @@ impl Index {
             let (entries, mut offset, mut is_tied) = (&mut self.entries[..], 0, false);
             let next = frames.get(number + 1).unwrap_or(&bytes);
             while offset < bytes.len() {
-                let ahead = offset + 1024;
+                let ahead = offset + 3072;
                 prefetch(match ahead.checked_sub(bytes.len()) {
                     None => bytes.as_ptr().wrapping_add(ahead),
                     Some(beyond) => next.as_ptr().wrapping_add(beyond),

@@ -71,20 +71,37 @@ impl PageBuilder {
         self.records > 0
     }
 
-    /// Adds `records[index]`, which are in order.
-    #[inline(always)]
-    pub fn push(&mut self, out: &mut Vec<u8>, records: &[Record], index: usize) {
-        let ties_next = records.get(index + 1).is_some_and(|next| equal(next.key, records[index].key));
-        self.add(out, ties_next, |out| frame::push(out, records[index]));
+    /// Takes `records`, which are in order, until they end or a page does.
+    pub fn fill(&mut self, out: &mut Vec<u8>, records: &mut &[Record]) {
+        while let [record, rest @ ..] = *records {
+            let ties_next = rest.first().is_some_and(|next| equal(next.key, record.key));
+            self.add(
+                out,
+                #[inline(always)]
+                |out| frame::push(out, *record, ties_next),
+            );
+            *records = rest;
+            if !self.is_open() {
+                break;
+            }
+        }
     }
 
     #[inline(always)]
     pub fn push_frame(&mut self, out: &mut Vec<u8>, frame: &[u8], ties_next: bool) {
-        self.add(out, ties_next, |out| append(out, frame));
+        self.add(
+            out,
+            #[inline(always)]
+            |out| {
+                let place = out.len();
+                append(out, frame);
+                frame::mark(&mut out[place..], ties_next);
+            },
+        );
     }
 
     #[inline(always)]
-    fn add(&mut self, out: &mut Vec<u8>, ties_next: bool, write_frame: impl FnOnce(&mut Vec<u8>)) {
+    fn add(&mut self, out: &mut Vec<u8>, write_frame: impl FnOnce(&mut Vec<u8>)) {
         if !self.is_open() {
             out.extend([0; HEADER_SIZE]);
             self.start = out.len();
@@ -93,7 +110,6 @@ impl PageBuilder {
         (self.last, self.records) = (place - self.start, self.records + 1);
         self.signposts[self.last % PAGE_SIZE / STRIDE] = self.last as u16;
         write_frame(out);
-        frame::mark(&mut out[place..], ties_next);
         if out.len() - self.start + RECORD_WEIGHT * self.records >= PAGE_SIZE {
             self.close(out);
         }

@@ -214,10 +214,10 @@ struct PageWriter<'a> {
 }
 
 impl Sink for PageWriter<'_> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
+    fn write(&mut self, mut records: &[Record]) -> Result<()> {
         self.records += records.len() as u64;
-        for index in 0..records.len() {
-            self.pages.push(&mut self.outlet.buffer, records, index);
+        while !records.is_empty() {
+            self.pages.fill(&mut self.outlet.buffer, &mut records);
             if !self.pages.is_open() {
                 self.outlet.flush_if_full()?;
             }

@@ -44,8 +44,10 @@ struct Paged {
 }
 
 impl Sink for Paged {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        (0..records.len()).for_each(|index| self.pages.push(&mut self.bytes, records, index));
+    fn write(&mut self, mut records: &[Record]) -> Result<()> {
+        while !records.is_empty() {
+            self.pages.fill(&mut self.bytes, &mut records);
+        }
         Ok(())
     }
 }
