@@ -92,7 +92,6 @@ impl<'a, 's> Combiner<'a, 's> {
         if is_full || is_useless { self.write_groups() } else { Ok(()) }
     }
 
-    /// Room that was kept for short keys and for long ones would add up to twice the budget, so none is.
     fn take_groups(&mut self) -> Groups<'a> {
         self.absorbed = 0;
         std::mem::replace(&mut self.groups, Groups::new(self.aggregation, &self.context))
@@ -106,12 +105,13 @@ impl<'a, 's> Combiner<'a, 's> {
     /// Threads mostly meet the same keys, and to find a key takes a fifth of the time to sort it. So
     /// they lay their last tables open, and a state goes to a neighbour that is yet to write its key.
     fn write_last_groups(&mut self, BeforeSort { last_tables, finished, .. }: &BeforeSort<'a>) -> Result<()> {
-        let (earlier, rest) = last_tables.split_at(finished.fetch_add(1, Ordering::Relaxed));
-        let (own, later) = (&rest[0], &rest[1..]);
-        *lock(own) = self.take_groups();
-        self.write_states(own, &later.iter().chain(earlier).take(NEIGHBOURS).collect_vec())?;
-        // Its memory is freed here, while other threads free theirs.
-        *lock(own) = Groups::new(self.aggregation, &self.context);
+        let (own, count) = (finished.fetch_add(1, Ordering::Relaxed), last_tables.len());
+        *lock(&last_tables[own]) = self.take_groups();
+        // A thread that is done with its own table helps with the others.
+        for first in own..own + count {
+            let tables = last_tables.iter().cycle().skip(first).take(count.min(1 + NEIGHBOURS)).collect_vec();
+            self.write_states(tables[0], &tables[1..])?;
+        }
         Ok(())
     }
 

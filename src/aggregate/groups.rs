@@ -48,7 +48,7 @@ impl<'a> Groups<'a> {
 
     /// Takes from `states` those whose groups are still here.
     pub fn absorb_known(&mut self, states: &mut Vec<Record>) -> Result<()> {
-        if self.moved == self.len() {
+        if self.len() == 0 {
             return Ok(());
         }
         let (mut left, mut groups, mut known) = (0, [0; BATCH], [Record::default(); BATCH]);
@@ -82,7 +82,11 @@ impl<'a> Groups<'a> {
             states.end_value();
             self.moved += usize::from(!goes_on);
         }
-        self.table.forget(first..self.moved);
+        if self.moved < self.len() {
+            self.table.forget(first..self.moved);
+        } else if !states.is_empty() {
+            (self.table, self.columns, self.moved) = (KeyTable::default(), Columns::new(self.aggregation, None), 0);
+        }
         Ok(!states.is_empty())
     }
 
