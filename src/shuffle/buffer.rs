@@ -77,7 +77,7 @@ impl SortBuffer {
             return None;
         }
         let shares = self.separate_partitions();
-        let arena = &self.arena[..];
+        let (arena, usual_length) = (&self.arena[..], self.arena.len() / self.index.len());
         let mut bytes = self.spares.take(page::most_length(arena.len(), shares.len()));
         let (mut pages, mut segments, mut rest) = (PageBuilder::default(), Vec::new(), &mut self.index[..]);
         for (partition, records) in shares {
@@ -87,7 +87,7 @@ impl SortBuffer {
             let mut frame = arena.frame(entries[0]);
             for (index, &entry) in entries.iter().enumerate().skip(1) {
                 if let Some(&ahead) = entries.get(index + 24) {
-                    arena.prefetch_frame(ahead);
+                    arena.prefetch_frame(ahead, usual_length);
                 }
                 let next = arena.frame(entry);
                 pages.push_frame(&mut bytes, frame.bytes, equal(frame.record.key, next.record.key));

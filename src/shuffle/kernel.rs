@@ -26,10 +26,13 @@ pub trait Keys {
         prefetch(address.wrapping_add(depth + 20));
     }
 
-    /// Asks for the first two cache lines of the entry's frame.
+    /// Asks for the entry's frame, or the start of a long one, where frames have about `length` bytes.
     #[inline(always)]
-    fn prefetch_frame(&self, entry: Entry) {
-        self.prefetch(entry, 64 - 20);
+    fn prefetch_frame(&self, entry: Entry, length: usize) {
+        let (address, length) = (self.frames_from(entry).as_ptr(), length.clamp(64, 512));
+        let ask = |offset| prefetch(address.wrapping_add(offset));
+        [0, length].into_iter().for_each(ask);
+        (1..length.div_ceil(64)).for_each(|line| ask(64 * line));
     }
 }
 

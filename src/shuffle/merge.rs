@@ -151,9 +151,10 @@ impl MergeReader<'_, '_> {
             frames.iter().try_for_each(|frames| add(frames, true))?;
         } else {
             let entries = self.index.sort(&self.piece.slices, &frames);
+            let usual_length = frames.iter().map(|frames| frames.len()).sum::<usize>() / entries.len().max(1);
             for (index, &entry) in entries.iter().enumerate() {
                 if let Some(&ahead) = entries.get(index + 16) {
-                    frames.prefetch_frame(ahead);
+                    frames.prefetch_frame(ahead, usual_length);
                 }
                 add(locate(&frames, entry), false)?;
             }
