@@ -16,6 +16,10 @@ use crate::shuffle::{Front, Shuffle};
 const TRIAL_GROUPS: usize = 1 << 17;
 /// How many other tables are searched for a key before it is sorted.
 const NEIGHBOURS: usize = 3;
+/// That search takes as long as to sort this many bytes of keys.
+const SEARCH_COST: usize = 12;
+/// Where it has not paid, so many portions of states go without it.
+const PAUSE: usize = 7;
 
 /// Keeps a table of groups, and writes it out, in the order first seen, when it is full and at the end.
 pub struct Combiner<'a, 's> {
@@ -102,8 +106,8 @@ impl<'a, 's> Combiner<'a, 's> {
         self.write_states(&groups, &[])
     }
 
-    /// Threads mostly meet the same keys, and to find a key takes a fifth of the time to sort it. So
-    /// they lay their last tables open, and a state goes to a neighbour that is yet to write its key.
+    /// Threads often meet the same keys, and a long key is quicker to find than to sort. So they lay
+    /// their last tables open, and a state goes to a neighbour that is yet to write its key.
     fn write_last_groups(&mut self, BeforeSort { last_tables, finished, .. }: &BeforeSort<'a>) -> Result<()> {
         let (own, count) = (finished.fetch_add(1, Ordering::Relaxed), last_tables.len());
         *lock(&last_tables[own]) = self.take_groups();
@@ -116,11 +120,20 @@ impl<'a, 's> Combiner<'a, 's> {
     }
 
     fn write_states(&mut self, groups: &Mutex<Groups>, neighbours: &[&Mutex<Groups>]) -> Result<()> {
-        let mut states = Records::default();
+        let key_bytes = |states: &[Record]| states.iter().map(|state| state.key.len()).sum::<usize>();
+        let (mut states, mut pause) = (Records::default(), 0);
         while lock(groups).move_out(&mut states, self.before_sort.is_some())? {
             self.context.tick()?;
             let mut states = states.iter().collect_vec();
-            neighbours.iter().try_for_each(|neighbour| lock(neighbour).absorb_known(&mut states))?;
+            if pause > 0 {
+                pause -= 1;
+            } else {
+                let (offered, before) = (states.len(), key_bytes(&states));
+                neighbours.iter().try_for_each(|neighbour| lock(neighbour).absorb_known(&mut states))?;
+                if before - key_bytes(&states) < SEARCH_COST * offered {
+                    pause = PAUSE;
+                }
+            }
             states.chunks(BATCH).try_for_each(|batch| self.output.write(batch))?;
         }
         Ok(())

@@ -8,10 +8,7 @@ use std::ptr;
 
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
-use super::footprint;
-
-/// The system allocator keeps freed blocks for the thread that had them, which adds up with many threads.
-const LEAST_MAPPED: usize = 512 << 10;
+use super::{LEAST_MAPPED, footprint};
 
 struct HugePages;
 

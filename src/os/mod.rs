@@ -12,6 +12,9 @@ use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// Smaller blocks come from the system allocator. It keeps them, once freed, for the thread that had
+/// them, which adds up with many threads.
+pub const LEAST_MAPPED: usize = 512 << 10;
 
 /// The memory that an allocation of `size` bytes takes: one that fills most of a huge page is rounded
 /// up to whole ones, since the kernel aligns only such a mapping to them.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::page::{self, HEADER_SIZE, PAGE_SIZE, Slice};
 use crate::error::{About, Result};
-use crate::os::{footprint, lock};
+use crate::os::{LEAST_MAPPED, footprint, lock};
 use crate::record::scratch::ScratchFile;
 
 pub struct Run {
@@ -87,7 +87,8 @@ pub struct Spares(Arc<Mutex<Vec<Vec<u8>>>>);
 impl Spares {
     pub fn keep(&self, runs: Vec<Run>) {
         let memory = |run: Run| if let Store::Memory(bytes) = run.store { Arc::into_inner(bytes) } else { None };
-        *lock(&self.0) = runs.into_iter().filter_map(memory).collect();
+        // The allocator reuses small blocks itself, and to resize them would leave holes in its heap.
+        *lock(&self.0) = runs.into_iter().filter_map(memory).filter(|bytes| bytes.capacity() >= LEAST_MAPPED).collect();
     }
 
     /// An empty vector for `size` bytes. At least as much spare memory goes, so the total does not grow.
@@ -125,10 +126,10 @@ mod tests {
     fn spare_memory_goes_as_fast_as_it_is_taken() {
         let run = |size| Run { store: Store::Memory(Arc::new(vec![1; size])), segments: Vec::new(), largest_page: 0 };
         let spares = Spares::default();
-        spares.keep([100, 9000, 100, 100, 100].map(run).into());
-        for (size, left) in [(100, 4), (150, 2), (10, 1), (500, 0), (500, 0)] {
-            let bytes = spares.take(size);
-            assert_eq!((bytes.len(), bytes.capacity(), lock(&spares.0).len()), (0, size, left));
+        spares.keep([600, 9000, 600, 100, 600, 600].map(|kib| run(kib << 10)).into());
+        for (kib, left) in [(600, 4), (900, 2), (10, 1), (700, 0), (700, 0)] {
+            let bytes = spares.take(kib << 10);
+            assert_eq!((bytes.len(), bytes.capacity(), lock(&spares.0).len()), (0, kib << 10, left));
         }
     }
 }
