@@ -111,8 +111,7 @@ impl<'a> Words<'a> {
     }
 
     pub fn number(&mut self) -> Result<Decimal> {
-        let word = self.word();
-        Decimal::parse(word).or_else(|_| Decimal::parse_unlimited(word)).map_err(|_| damaged())
+        Decimal::parse_computed(self.word()).map_err(|_| damaged())
     }
 
     /// A number of values. The bound keeps any sum of them from overflowing in practice.

@@ -50,6 +50,17 @@ fn sealed(body: &str) -> String {
 }
 
 #[test]
+fn a_state_holds_the_longest_result_and_no_number_of_any_length() {
+    let nines = "9".repeat(99_999);
+    let sandbox = Sandbox::new()
+        .with("longest", format!("a\t{nines}e5000\na\t0.{nines}e-5000\n"))
+        .with("forged", format!("a\t{}\n", sealed(&format!("%mr1;sum;{}", "9".repeat(500_001)))));
+    assert!(sandbox.ok("mr-combine var longest | tee state").len() > 600_000);
+    sandbox.ok("mr-combine var state | cmp - state");
+    sandbox.fails("mr-reduce sum forged", 1, &["was not written by mr-combine"]);
+}
+
+#[test]
 fn a_later_format_is_named() {
     let sandbox = Sandbox::new().with("in", format!("k\t{}\n", sealed("%mr2;count;1")));
     sandbox.fails("mr-reduce count in", 1, &["format 2", "later release"]);

@@ -8,7 +8,7 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive, Zero};
 
-pub use text::NotDecimal;
+pub use text::{MAX_DIGITS, NotDecimal};
 
 const POWERS_OF_TEN: [i64; 19] = {
     let mut powers = [1; 19];
@@ -28,7 +28,6 @@ pub enum Decimal {
 }
 
 use Decimal::{Big, Small};
-pub use text::MAX_DIGITS;
 
 impl Decimal {
     fn from_wide(units: i128, scale: u32) -> Self {

@@ -10,6 +10,8 @@ use crate::error::quoted;
 /// Wide enough for any `long double`, and small enough that no short text takes long to expand.
 const MAX_EXPONENT: u32 = 5000;
 pub const MAX_DIGITS: usize = 100_000;
+/// A sum may have that many on both sides of its point, and a sum of squares twice as many again.
+const MAX_COMPUTED_DIGITS: usize = 5 * MAX_DIGITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotDecimal {
@@ -36,15 +38,26 @@ impl Decimal {
     /// Reads a sign, digits with or without a point, and an exponent, between optional blanks.
     #[inline(always)]
     pub fn parse(text: &[u8]) -> Result<Self, NotDecimal> {
-        match Self::parse_plain(text) {
-            Some((units, scale)) => Ok(Small { units, scale }),
-            None => Self::parse_any(text, MAX_DIGITS),
-        }
+        Self::parse_within(text, MAX_DIGITS)
     }
 
     /// Reads back what [`write`](Self::write) wrote, which may have more digits than any input.
     pub fn parse_unlimited(text: &[u8]) -> Result<Self, NotDecimal> {
         Self::parse_any(text, usize::MAX)
+    }
+
+    /// The same for stored text, where a number longer than any that can be computed would take long to read.
+    #[inline(always)]
+    pub fn parse_computed(text: &[u8]) -> Result<Self, NotDecimal> {
+        Self::parse_within(text, MAX_COMPUTED_DIGITS)
+    }
+
+    #[inline(always)]
+    fn parse_within(text: &[u8], max_digits: usize) -> Result<Self, NotDecimal> {
+        match Self::parse_plain(text) {
+            Some((units, scale)) => Ok(Small { units, scale }),
+            None => Self::parse_any(text, max_digits),
+        }
     }
 
     /// The units and scale of the usual kind of number: short, with at most a minus and a point.
