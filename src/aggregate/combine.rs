@@ -96,6 +96,7 @@ impl<'a, 's> Combiner<'a, 's> {
         if is_full || is_useless { self.write_groups() } else { Ok(()) }
     }
 
+    /// Leaves a new table: room that was kept for short keys and for long ones would add up to twice the budget.
     fn take_groups(&mut self) -> Groups<'a> {
         self.absorbed = 0;
         std::mem::replace(&mut self.groups, Groups::new(self.aggregation, &self.context))

@@ -85,6 +85,7 @@ impl<'a> Groups<'a> {
         if self.moved < self.len() {
             self.table.forget(first..self.moved);
         } else if !states.is_empty() {
+            // The thread that empties a table frees it, as others may still look into it.
             (self.table, self.columns, self.moved) = (KeyTable::default(), Columns::new(self.aggregation, None), 0);
         }
         Ok(!states.is_empty())

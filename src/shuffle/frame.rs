@@ -94,6 +94,13 @@ mod tests {
             push(&mut bytes, record, ties_next);
             let frame = read(&bytes);
             assert_eq!((frame.record, frame.ties_next, frame.bytes.len()), (record, ties_next, bytes.len()));
+            let mut built = Vec::new();
+            build(&mut built, |out| {
+                out.extend([record.key, record.value].concat());
+                out.len() - value
+            });
+            mark(&mut built, ties_next);
+            assert!(built == bytes);
         }
     }
 }
