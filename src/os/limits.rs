@@ -1,17 +1,30 @@
 //! How much of the machine this process may use.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use rustix::process::{Resource, getrlimit};
+
+static MOST_OPEN: LazyLock<usize> = LazyLock::new(|| {
+    getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+});
+const SPARE_SHARE: usize = 8;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// How many files may be open at once.
+/// How many files may be open at once, apart from those that [`can_spare`] allows.
 pub fn descriptors() -> usize {
-    getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+    *MOST_OPEN - *MOST_OPEN / SPARE_SHARE
+}
+
+/// Whether `file` may stay open merely to save time. The system hands out the lowest free descriptor,
+/// so files that pass never take more than their share, however many threads ask.
+pub fn can_spare(file: &File) -> bool {
+    (file.as_raw_fd() as usize) < *MOST_OPEN / SPARE_SHARE
 }
 
 /// Bytes that a child's arguments and environment may take together.

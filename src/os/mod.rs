@@ -11,7 +11,7 @@ pub mod simd;
 use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// Smaller blocks come from the system allocator. It keeps them, once freed, for the thread that had
 /// them, which adds up with many threads.
 pub const LEAST_MAPPED: usize = 512 << 10;

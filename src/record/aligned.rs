@@ -2,7 +2,7 @@
 //! third quicker to fill, to read and to free.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 
 use super::codec::Encoder;
 
@@ -22,16 +22,19 @@ impl Aligned {
 
 impl Write for Aligned {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.begun.is_empty() && bytes.len() >= PIECE {
-            let whole = bytes.len() - bytes.len() % PIECE;
-            return self.file.write_all(&bytes[..whole]).map(|()| whole);
+        // What does not end a piece waits for the bytes that do.
+        let rest = (self.begun.len() + bytes.len()) % PIECE;
+        let Some(ending) = bytes.len().checked_sub(rest).filter(|&ending| ending > 0) else {
+            self.begun.extend_from_slice(bytes);
+            return Ok(bytes.len());
+        };
+        let mut written = self.file.write_vectored(&[IoSlice::new(&self.begun), IoSlice::new(&bytes[..ending])])?;
+        for part in [&self.begun, &bytes[..ending]] {
+            self.file.write_all(&part[written.min(part.len())..])?;
+            written = written.saturating_sub(part.len());
         }
-        let taken = bytes.len().min(PIECE - self.begun.len());
-        self.begun.extend_from_slice(&bytes[..taken]);
-        if self.begun.len() == PIECE {
-            self.flush()?;
-        }
-        Ok(taken)
+        self.begun.clear();
+        Ok(ending)
     }
 
     fn flush(&mut self) -> io::Result<()> {

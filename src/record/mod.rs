@@ -11,6 +11,7 @@ pub mod context;
 pub mod counters;
 pub mod decimal;
 pub mod input;
+mod lanes;
 pub mod output;
 mod owned;
 mod pump;
@@ -24,14 +25,17 @@ pub mod text;
 pub use batch::Batcher;
 pub use context::Context;
 pub use counters::{Counter, Counters};
+pub use lanes::{Lane, Turn, run_lanes};
 pub use owned::Records;
-pub use pump::{MakeSink, Turn, drain, pump};
+pub use pump::{MakeSink, drain, pump};
 pub use relay::{Forward, Relay, counted, relay, tap};
 
 use crate::error::Result;
 
 /// Records in a batch: enough to hide a virtual call, few enough to stay in the first-level cache.
 pub const BATCH: usize = 256;
+/// Bytes in a usual stretch of a source, which stays in the second-level cache.
+pub const STRETCH: usize = 512 << 10;
 
 /// A key and a value, borrowed from a buffer that holds many.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,7 +60,7 @@ pub trait Sink {
 
     /// How many bytes of input this sink would like in its next stretch.
     fn appetite(&self) -> usize {
-        512 << 10
+        STRETCH
     }
 }
 

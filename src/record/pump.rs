@@ -1,12 +1,8 @@
 //! Moves a source's records into sinks, on one thread or on several.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::{self, Scope};
-
-use super::{Context, Sink, Source};
-use crate::error::{Error, Result};
-use crate::os::lock;
+use super::lanes::{Lane, Turn, run_lanes};
+use super::{Context, Reader, Sink, Source};
+use crate::error::Result;
 
 /// Makes one thread's sink.
 pub type MakeSink<'a> = dyn Fn(Turn) -> Box<dyn Sink + 'a> + Sync + 'a;
@@ -21,205 +17,34 @@ pub fn drain(source: &dyn Source, sink: &mut dyn Sink) -> Result<()> {
 }
 
 /// Writes all of `source` on up to `threads` threads, each to a sink of its own from `make_sink`,
-/// which is flushed after each stretch and finished at the end.
-///
-/// Of several failures, the one earliest in the source is returned. Any cancels `context`.
+/// which is flushed after each stretch and finished at the end. It fails as [`run_lanes`] does.
 pub fn pump<'a>(
     source: &dyn Source,
     threads: usize,
     context: &Context,
     make_sink: impl Fn(Turn) -> Box<dyn Sink + 'a> + Sync,
 ) -> Result<()> {
-    let state = State { working_on: vec![IDLE; threads.max(1)], failure: None };
-    let queue = Arc::new(Queue { state: Mutex::new(state), moved: Condvar::new() });
-    let pump = Pump {
-        source,
-        context,
-        make_sink: &make_sink,
-        claimed: Mutex::new(0),
-        stopped: AtomicBool::new(false),
-        queue,
-        threads,
-    };
-    thread::scope(|scope| pump.run_lane(scope, 0));
-    let failure = lock(&pump.queue.state).failure.take();
-    failure.map_or(Ok(()), |(_, error)| Err(error))
+    run_lanes(threads, context, &|turn| Box::new(Pumping { reader: source.reader(), sink: make_sink(turn) }))
 }
 
-/// Lets a sink keep the source's order in something that all threads share, such as a file.
-/// The default never waits, which suits a sink that is alone or whose order does not matter.
-#[derive(Clone, Default)]
-pub struct Turn(Option<(Arc<Queue>, usize)>);
-
-impl Turn {
-    /// Whether [`wait`](Self::wait) would return at once.
-    pub fn has_come(&self) -> bool {
-        self.0.as_ref().is_none_or(|(queue, lane)| lock(&queue.state).is_first(*lane))
-    }
-
-    /// Returns once every earlier stretch is done. The turn lasts until this stretch is.
-    pub fn wait(&self) -> Result<()> {
-        let Some((queue, lane)) = &self.0 else { return Ok(()) };
-        let mut state = lock(&queue.state);
-        let mine = state.working_on[*lane];
-        loop {
-            if state.failure.as_ref().is_some_and(|(stretch, _)| *stretch < mine) {
-                return Err(Error::Cancelled);
-            }
-            if state.is_first(*lane) {
-                return Ok(());
-            }
-            state = queue.moved.wait(state).unwrap_or_else(PoisonError::into_inner);
-        }
-    }
+struct Pumping<'a> {
+    reader: Box<dyn Reader + 'a>,
+    sink: Box<dyn Sink + 'a>,
 }
 
-const IDLE: u64 = u64::MAX;
-
-struct Queue {
-    state: Mutex<State>,
-    moved: Condvar,
-}
-
-struct State {
-    /// For each lane, the number of its stretch.
-    working_on: Vec<u64>,
-    failure: Option<(u64, Error)>,
-}
-
-impl State {
-    fn is_first(&self, lane: usize) -> bool {
-        self.working_on.iter().all(|&stretch| stretch >= self.working_on[lane])
-    }
-}
-
-/// Gives up a lane's place in the queue when dropped, so that not even a panic leaves others waiting.
-struct Place<'a>(&'a Queue, usize);
-
-impl Place<'_> {
-    fn set(&self, stretch: u64) {
-        lock(&self.0.state).working_on[self.1] = stretch;
-        self.0.moved.notify_all();
-    }
-}
-
-impl Drop for Place<'_> {
-    fn drop(&mut self) {
-        self.set(IDLE);
-    }
-}
-
-struct Pump<'p, 'a> {
-    source: &'p dyn Source,
-    context: &'p Context,
-    make_sink: &'p (dyn Fn(Turn) -> Box<dyn Sink + 'a> + Sync),
-    /// How many stretches have been claimed; locked while the next one is.
-    claimed: Mutex<u64>,
-    /// Set by a failure, after which nothing more is claimed.
-    stopped: AtomicBool,
-    queue: Arc<Queue>,
-    threads: usize,
-}
-
-impl Pump<'_, '_> {
-    fn run_lane<'s>(&'s self, scope: &'s Scope<'s, '_>, lane: usize) {
-        let place = Place(&self.queue, lane);
-        if let Err(error) = self.work(scope, lane, &place) {
-            self.stop();
-            let mut state = lock(&self.queue.state);
-            let rank = |stretch, error: &Error| (matches!(error, Error::Cancelled), stretch);
-            let mine = state.working_on[lane];
-            if state.failure.as_ref().is_none_or(|(stretch, first)| rank(mine, &error) < rank(*stretch, first)) {
-                state.failure = Some((mine, error));
-            }
-            drop(state);
-            // Earlier stretches run to their end first, as one of them may hold an earlier failure.
-            if self.turn(lane).wait().is_ok() {
-                self.context.cancel();
-            }
-        }
+impl Lane for Pumping<'_> {
+    fn claim(&mut self) -> Result<bool> {
+        self.reader.claim(self.sink.appetite())
     }
 
-    fn stop(&self) {
-        self.stopped.store(true, Ordering::Relaxed);
+    fn work(&mut self) -> Result<()> {
+        self.reader.emit(&mut *self.sink)?;
+        self.sink.flush()
     }
 
-    fn turn(&self, lane: usize) -> Turn {
-        Turn(Some((self.queue.clone(), lane)))
-    }
-
-    fn work<'s>(&'s self, scope: &'s Scope<'s, '_>, lane: usize, place: &Place) -> Result<()> {
-        let mut reader = self.source.reader();
-        let mut sink = (self.make_sink)(self.turn(lane));
-        let mut next_lane = Some(lane + 1).filter(|&next| next < self.threads);
-        loop {
-            let mut claimed = lock(&self.claimed);
-            place.set(*claimed);
-            *claimed += 1;
-            self.context.tick()?;
-            if self.stopped.load(Ordering::Relaxed) {
-                return Err(Error::Cancelled);
-            }
-            // A source that has failed must not be asked again: it could go on past the gap.
-            if !reader.claim(sink.appetite()).inspect_err(|_| self.stop())? {
-                break;
-            }
-            drop(claimed);
-            // Each lane starts the next once it has found work, so a small input starts few threads.
-            if let Some(next) = next_lane.take() {
-                scope.spawn(move || self.run_lane(scope, next));
-            }
-            reader.emit(&mut *sink)?;
-            sink.flush()?;
-            place.set(IDLE);
-        }
+    fn finish(self: Box<Self>) -> Result<()> {
+        let Self { reader, mut sink } = *self;
         drop(reader);
         sink.finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Barrier;
-    use std::time::Duration;
-
-    use super::*;
-    use crate::record::{Discard, Reader};
-
-    /// Two stretches that both fail, the later one sooner.
-    struct Failing {
-        claims: Mutex<std::ops::Range<u64>>,
-        both_claimed: Barrier,
-        context: Context,
-    }
-
-    impl Source for Failing {
-        fn reader(&self) -> Box<dyn Reader + '_> {
-            Box::new((self, None))
-        }
-    }
-
-    impl Reader for (&Failing, Option<u64>) {
-        fn claim(&mut self, _: usize) -> Result<bool> {
-            self.1 = lock(&self.0.claims).next();
-            Ok(self.1.is_some())
-        }
-
-        fn emit(&mut self, _: &mut dyn Sink) -> Result<()> {
-            self.0.both_claimed.wait();
-            if self.1 == Some(0) {
-                thread::sleep(Duration::from_millis(50));
-                self.0.context.tick()?;
-            }
-            Err(Error::Failed(format!("{:?}", self.1)))
-        }
-    }
-
-    #[test]
-    fn the_earliest_failure_wins_even_if_it_is_found_last() {
-        let source = Failing { claims: Mutex::new(0..2), both_claimed: Barrier::new(2), context: Context::default() };
-        let failure = pump(&source, 3, &source.context, |_| Box::new(Discard)).unwrap_err();
-        assert_eq!(failure.to_string(), "Some(0)");
-        assert!(source.context.is_cancelled());
     }
 }

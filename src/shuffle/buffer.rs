@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::kernel::{Kernel, Keys};
-use super::page::{self, PAGE_SIZE, PageBuilder};
+use super::page::{self, Copier, PAGE_SIZE};
 use super::run::{Run, Segment, Spares, Store};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
-use crate::os::simd::equal;
 use crate::record::Record;
 
 pub struct SortBuffer {
@@ -79,28 +78,25 @@ impl SortBuffer {
         let shares = self.separate_partitions();
         let (arena, usual_length) = (&self.arena[..], self.arena.len() / self.index.len());
         let mut bytes = self.spares.take(page::most_length(arena.len(), shares.len()));
-        let (mut pages, mut segments, mut rest) = (PageBuilder::default(), Vec::new(), &mut self.index[..]);
+        let (mut largest_page, mut segments, mut rest) = (0, Vec::new(), &mut self.index[..]);
         for (partition, records) in shares {
             let entries = rest.split_off_mut(..records)?;
             self.kernel.sort(entries, 0, arena);
             let start = bytes.len() as u64;
-            let mut frame = arena.frame(entries[0]);
-            for (index, &entry) in entries.iter().enumerate().skip(1) {
+            let mut copier = Copier::default();
+            for (index, &entry) in entries.iter().enumerate() {
                 if let Some(&ahead) = entries.get(index + 24) {
                     arena.prefetch_frame(ahead, usual_length);
                 }
-                let next = arena.frame(entry);
-                pages.push_frame(&mut bytes, frame.bytes, equal(frame.record.key, next.record.key));
-                frame = next;
+                copier.push(&mut bytes, arena.frame(entry));
             }
-            pages.push_frame(&mut bytes, frame.bytes, false);
-            pages.close(&mut bytes);
+            largest_page = largest_page.max(copier.finish(&mut bytes));
             segments.push(Segment { partition, bytes: start..bytes.len() as u64, records: records as u64 });
         }
         self.arena.clear();
         self.index.clear();
         self.partitions.clear();
-        Some(Run { store: Store::Memory(Arc::new(bytes)), segments, largest_page: pages.largest_page })
+        Some(Run { store: Store::Memory(Arc::new(bytes)), segments, largest_page })
     }
 
     /// Orders the index by partition, and lists the partitions that have records with their number.

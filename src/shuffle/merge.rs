@@ -1,22 +1,14 @@
 //! Merges sorted runs, a key range at a time and on any number of threads.
-//!
-//! A range is small enough to stay in cache, so the radix kernel puts it in order faster than a
-//! tournament would, however many runs there are and however long their keys' shared prefixes.
 
 use std::sync::{Mutex, MutexGuard};
 
-use itertools::Itertools;
-
-use super::entry::Entry;
-use super::kernel::{Kernel, Keys, shared_length};
-use super::page::{PAGE_SIZE, Slice};
+use super::Shuffle;
+use super::piece::{Index, Piece};
 use super::run::Run;
-use super::window::{Feed, Piece, Windows};
-use super::wrap::{Presorted, unwrap};
-use super::{Shuffle, frame};
+use super::window::Windows;
+use super::wrap::unwrap;
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
-use crate::os::simd::prefetch;
 use crate::record::{BATCH, Context, Reader, Record, Sink, Source};
 
 /// Sorted records, as a [`Source`].
@@ -32,22 +24,18 @@ pub struct Merge<'a> {
 impl Shuffle {
     /// Merges sources that are each in order already; where one is not, as if it were.
     pub fn merge<'a>(&self, sources: &'a [&'a dyn Source]) -> Merge<'a> {
-        let presorted = || Box::new(Presorted::new(self.order.clone(), None));
-        Merge::new(sources.iter().map(|&source| Feed::Source { source, presorted: presorted() }), true, self)
+        Merge::new(Windows::of_sources(sources, self), true, self)
     }
 }
 
 impl<'a> Merge<'a> {
-    fn new(feeds: impl Iterator<Item = Feed<'a>>, unwrap: bool, shuffle: &Shuffle) -> Self {
-        // A piece, its index and its output take what a sort buffer and its input did.
-        let largest_piece = shuffle.largest_buffer() / 2;
-        let windows = Mutex::new(Windows::new(feeds, largest_piece));
+    fn new(windows: Windows<'a>, unwrap: bool, shuffle: &Shuffle) -> Self {
+        let (windows, largest_piece) = (Mutex::new(windows), shuffle.largest_piece());
         Self { windows, largest_piece, unwrap, unique: false, whole_groups: false, context: shuffle.context.clone() }
     }
 
     pub(super) fn of_runs(runs: &'a [Run], partition: u32, unwrap: bool, shuffle: &Shuffle) -> Self {
-        let feed = |run: &'a Run| Some(Feed::Run { run, unread: run.segment(partition)?.bytes.clone() });
-        Self::new(runs.iter().filter_map(feed), unwrap, shuffle)
+        Self::new(Windows::of_runs(runs, partition, shuffle), unwrap, shuffle)
     }
 
     /// Puts records that tie in one stretch, however many there are.
@@ -105,17 +93,13 @@ impl Reader for MergeReader<'_, '_> {
         while self.held.is_some() && self.claim(self.size)? {
             self.emit_piece(sink).inspect_err(|_| self.held = None)?;
         }
-        // Now and then a piece takes a page from every run. Not every thread may keep room for that.
-        if size_of_val(&self.index.entries[..]) > 2 * self.merge.largest_piece.max(1 << 19) {
-            self.index = Index::default();
-        }
+        self.index.shrink_for(self.merge.largest_piece);
         Ok(())
     }
 }
 
 impl MergeReader<'_, '_> {
-    fn emit_piece<'p>(&'p mut self, sink: &mut dyn Sink) -> Result<()> {
-        let frames = self.piece.slices.iter().map(Slice::frames).collect_vec();
+    fn emit_piece(&mut self, sink: &mut dyn Sink) -> Result<()> {
         let mut batch = Vec::with_capacity(BATCH);
         let mut send = |batch: &mut Vec<Record>| {
             if self.merge.unique {
@@ -135,81 +119,15 @@ impl MergeReader<'_, '_> {
             batch.clear();
             sent
         };
-        // Adds the first of `frames`, and then all the others or those that tie with it.
-        let mut add = |mut frames: &'p [u8], all: bool| loop {
-            let frame = frame::read(frames);
-            batch.push(frame.record);
-            if batch.len() == BATCH {
-                send(&mut batch)?;
-            }
-            frames = &frames[frame.bytes.len()..];
-            if !(all | frame.ties_next) || frames.is_empty() {
-                return Ok::<_, Error>(());
-            }
-        };
-        if self.piece.runs == 1 || self.piece.key_goes_on {
-            frames.iter().try_for_each(|frames| add(frames, true))?;
-        } else {
-            let entries = self.index.sort(&self.piece.slices, &frames);
-            let usual_length = frames.iter().map(|frames| frames.len()).sum::<usize>() / entries.len().max(1);
-            for (index, &entry) in entries.iter().enumerate() {
-                if let Some(&ahead) = entries.get(index + 16) {
-                    frames.prefetch_frame(ahead, usual_length);
-                }
-                add(locate(&frames, entry), false)?;
-            }
-        }
+        self.index.visit(
+            &self.piece,
+            #[inline(always)]
+            |frame| {
+                batch.push(frame.record);
+                if batch.len() == BATCH { send(&mut batch) } else { Ok(()) }
+            },
+        )?;
         send(&mut batch)
-    }
-}
-
-/// In a piece, an entry's place is the number of a slice and an offset into its frames.
-#[inline(always)]
-fn locate<'a>(frames: &[&'a [u8]], entry: Entry) -> &'a [u8] {
-    &frames[entry.place() as usize / PAGE_SIZE][entry.place() as usize % PAGE_SIZE..]
-}
-
-impl Keys for [&[u8]] {
-    #[inline(always)]
-    fn frames_from(&self, entry: Entry) -> &[u8] {
-        locate(self, entry)
-    }
-}
-
-/// Working space for putting pieces in order.
-#[derive(Default)]
-struct Index {
-    entries: Vec<Entry>,
-    kernel: Kernel,
-}
-
-impl Index {
-    /// Sorts an entry for each record of `slices`, but for those known to tie with the one before.
-    fn sort(&mut self, slices: &[Slice], frames: &[&[u8]]) -> &[Entry] {
-        // What the first and last keys of all slices share, every key does.
-        let bounds = slices.iter().flat_map(|slice| [slice.first_key(), slice.last_key()]);
-        let shared = bounds.reduce(|shared, key| &shared[..shared_length(shared, key)]).map_or(0, <[u8]>::len);
-        assert!(slices.len() * PAGE_SIZE <= u32::MAX as usize, "a piece has too many slices");
-        let mut count = 0;
-        for (number, (slice, &bytes)) in slices.iter().zip(frames).enumerate() {
-            self.entries.resize(self.entries.len().max(count + slice.most_records()), Entry::default());
-            let (entries, mut offset, mut is_tied) = (&mut self.entries[..], 0, false);
-            let next = frames.get(number + 1).unwrap_or(&bytes);
-            while offset < bytes.len() {
-                let ahead = offset + 3072;
-                prefetch(match ahead.checked_sub(bytes.len()) {
-                    None => bytes.as_ptr().wrapping_add(ahead),
-                    Some(beyond) => next.as_ptr().wrapping_add(beyond),
-                });
-                // Each record is entered, and overwritten if it ties; that needs no branch.
-                let frame = frame::read(&bytes[offset..]);
-                entries[count] = Entry::new(&frame.record.key[shared..], (number * PAGE_SIZE + offset) as u32);
-                count += usize::from(!is_tied);
-                (offset, is_tied) = (offset + frame.bytes.len(), frame.ties_next);
-            }
-        }
-        self.kernel.sort(&mut self.entries[..count], shared, frames);
-        &self.entries[..count]
     }
 }
 

@@ -11,11 +11,13 @@
 
 mod buffer;
 mod collect;
+mod copy;
 mod entry;
 mod frame;
 mod kernel;
 mod merge;
 mod page;
+mod piece;
 mod radix;
 mod run;
 mod sort;

@@ -10,7 +10,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::frame;
+use super::frame::{self, Frame};
 use crate::os::simd::{append, equal, prefetch};
 use crate::record::Record;
 
@@ -88,19 +88,6 @@ impl PageBuilder {
     }
 
     #[inline(always)]
-    pub fn push_frame(&mut self, out: &mut Vec<u8>, frame: &[u8], ties_next: bool) {
-        self.add(
-            out,
-            #[inline(always)]
-            |out| {
-                let place = out.len();
-                append(out, frame);
-                frame::mark(&mut out[place..], ties_next);
-            },
-        );
-    }
-
-    #[inline(always)]
     fn add(&mut self, out: &mut Vec<u8>, write_frame: impl FnOnce(&mut Vec<u8>)) {
         if !self.is_open() {
             out.extend([0; HEADER_SIZE]);
@@ -128,6 +115,50 @@ impl PageBuilder {
             }));
             self.largest_page = self.largest_page.max(out.len() - self.start);
         }
+    }
+}
+
+/// Builds pages from frames that come in order. Each waits for the next, which tells whether they tie.
+#[derive(Default)]
+pub struct Copier<'a> {
+    pages: PageBuilder,
+    waiting: Option<Frame<'a>>,
+}
+
+impl<'a> Copier<'a> {
+    pub fn is_open(&self) -> bool {
+        self.pages.is_open()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, out: &mut Vec<u8>, frame: Frame<'a>) {
+        let key = frame.record.key;
+        if let Some(previous) = self.waiting.replace(frame) {
+            self.copy(out, previous.bytes, equal(previous.record.key, key));
+        }
+    }
+
+    /// Ends the last page, and returns the length of the largest.
+    #[inline(always)]
+    pub fn finish(mut self, out: &mut Vec<u8>) -> usize {
+        if let Some(last) = self.waiting.take() {
+            self.copy(out, last.bytes, false);
+        }
+        self.pages.close(out);
+        self.pages.largest_page
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, out: &mut Vec<u8>, frame: &[u8], ties_next: bool) {
+        self.pages.add(
+            out,
+            #[inline(always)]
+            |out| {
+                let place = out.len();
+                append(out, frame);
+                frame::mark(&mut out[place..], ties_next);
+            },
+        );
     }
 }
 
@@ -173,7 +204,7 @@ impl Slice {
         self.frame_at(self.last).record.key
     }
 
-    fn frame_at(&self, offset: usize) -> frame::Frame<'_> {
+    fn frame_at(&self, offset: usize) -> Frame<'_> {
         frame::read(&self.bytes[self.page + HEADER_SIZE + offset..])
     }
 

@@ -1,13 +1,17 @@
 //! A sorted run: pages of records, partition after partition.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
+
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use super::page::{self, HEADER_SIZE, PAGE_SIZE, Slice};
 use crate::error::{About, Result};
-use crate::os::{LEAST_MAPPED, footprint, lock};
+use crate::os::{LEAST_MAPPED, footprint, limits, lock};
 use crate::record::scratch::ScratchFile;
 
 pub struct Run {
@@ -50,28 +54,56 @@ impl Run {
     }
 
     /// Reads one or more pages from the start of `unread`, and moves that start past them.
-    pub fn read(&self, unread: &mut Range<u64>, pages: &mut impl Extend<Slice>) -> Result<()> {
-        let path = match &self.store {
+    pub fn read(&self, unread: &mut Unread, pages: &mut impl Extend<Slice>) -> Result<()> {
+        unread.bytes.start = match &self.store {
             Store::Memory(bytes) => {
-                let (slice, next) = Slice::of_page(bytes.clone(), unread.start as usize);
+                let (slice, next) = Slice::of_page(bytes.clone(), unread.bytes.start as usize);
                 pages.extend([slice]);
-                unread.start = next as u64;
-                return Ok(());
+                next as u64
             }
-            Store::Disk(file) => &file.path,
+            Store::Disk(ScratchFile { path, .. }) => {
+                unread.bytes.start + whole_pages(unread.peek(path).about(path.display())?, pages) as u64
+            }
         };
-        // Opening the file for each read costs little, and leaves no limit on how many runs are merged.
-        let file = File::open(path).about(path.display())?;
-        let mut bytes = vec![0; (unread.end - unread.start).min(2 * PAGE_SIZE as u64 + 2048) as usize];
-        file.read_exact_at(&mut bytes, unread.start).about(path.display())?;
-        let (read, needed) = (bytes.len(), page::length(&bytes));
-        if needed > read {
-            bytes.resize(needed, 0);
-            file.read_exact_at(&mut bytes[read..], unread.start + read as u64).about(path.display())?;
-        }
-        unread.start += whole_pages(bytes, pages) as u64;
         Ok(())
     }
+}
+
+/// The rest of a segment.
+pub struct Unread {
+    pub bytes: Range<u64>,
+    /// Kept between reads only if it can be spared, so that any number of runs can be merged.
+    file: Option<File>,
+}
+
+impl Unread {
+    pub fn of(segment: &Segment) -> Self {
+        Self { bytes: segment.bytes.clone(), file: None }
+    }
+
+    /// The next bytes, with at least one whole page.
+    fn peek(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        let file = self.file.take().map_or_else(|| File::open(path), Ok)?;
+        let mut bytes = Vec::new();
+        let length = (self.bytes.end - self.bytes.start).min(2 * PAGE_SIZE as u64 + 2048) as usize;
+        read_up_to(length, &file, self.bytes.start, &mut bytes)?;
+        read_up_to(page::length(&bytes), &file, self.bytes.start, &mut bytes)?;
+        self.file = Some(file).filter(limits::can_spare);
+        Ok(bytes)
+    }
+}
+
+/// Fills `bytes`, which are those from `start` in `file`, to `length`. Unlike `read_exact_at`, it zeroes nothing first.
+fn read_up_to(length: usize, file: &File, start: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+    bytes.reserve_exact(length.saturating_sub(bytes.len()));
+    while let filled = bytes.len()
+        && filled < length
+    {
+        if retry_on_intr(|| pread(file, spare_capacity(bytes), start + filled as u64))? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    Ok(())
 }
 
 /// The memory that `runs` take while they wait.

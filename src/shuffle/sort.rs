@@ -58,6 +58,11 @@ impl Shuffle {
         (self.memory / 16 / self.threads).clamp(4 << 10, 256 << 20)
     }
 
+    /// A piece of a merge, its index and its output take what a sort buffer and its input did.
+    pub(super) fn largest_piece(&self) -> usize {
+        self.largest_buffer() / 2
+    }
+
     /// Buffers are quickest while they fit in cache, and grow so that runs do not become too many.
     pub(super) fn buffer_size(&self, collected: usize) -> usize {
         (collected / 8).clamp(4 << 20, 16 << 20).max(collected / 32).min(self.largest_buffer())

@@ -1,6 +1,5 @@
 //! Writes runs to disk: spills on a thread of their own, and the merges that keep their number down.
 
-use std::sync::Mutex;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use itertools::Itertools;
@@ -12,9 +11,9 @@ use super::window::Wrapping;
 use super::wrap::Presorted;
 use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
-use crate::os::{lock, reserve};
+use crate::os::reserve;
 use crate::record::output::{Outlet, Output};
-use crate::record::{Counter, Discard, Record, Sink, Turn, drain, pump};
+use crate::record::{Counter, Discard, Record, Sink, Turn, drain};
 
 /// The most runs that are merged at once, whatever the memory.
 const MOST_MERGED: usize = 1024;
@@ -158,33 +157,31 @@ impl Shuffle {
             reserve(&file, size);
         }
         let output = Output::new(scratch_file.path.display().to_string(), file, None)?;
-        let (mut segments, mut disordered, totals) = (Vec::new(), false, Mutex::default());
+        let (mut segments, mut disordered, mut largest_page) = (Vec::new(), false, 0);
         for partition in partitions {
             let start = output.written();
-            let writer = |turn| PageWriter {
-                outlet: Outlet::new(&output, turn),
-                pages: PageBuilder::default(),
-                records: 0,
-                totals: &totals,
-            };
             let given: u64 = runs.iter().filter_map(|run| run.segment(partition)).map(|segment| segment.records).sum();
-            let merge = Merge::of_runs(runs, partition, wrapped && !matches!(pass, Pass::Copy), self);
-            let mut write_wrapped = |recut, send: &dyn Fn(&mut dyn Sink) -> Result<()>| {
-                let (mut presorted, mut pages) = (Presorted::new(self.order.clone(), recut), writer(Turn::default()));
-                send(&mut Wrapping { presorted: &mut presorted, sink: &mut pages })?;
+            let mut write_wrapped = |recut, send: &dyn Fn(&Merge, &mut dyn Sink) -> Result<()>| {
+                let mut presorted = Presorted::new(self.order.clone(), recut);
+                let outlet = Outlet::new(&output, Turn::default());
+                let mut writer = PageWriter { outlet, pages: PageBuilder::default(), records: 0 };
+                let merge = Merge::of_runs(runs, partition, wrapped, self);
+                send(&merge, &mut Wrapping { presorted: &mut presorted, sink: &mut writer })?;
                 disordered |= presorted.disordered;
-                pages.finish()
+                writer.finish().map(|()| (writer.records, writer.pages.largest_page))
             };
-            match pass {
-                Pass::Copy => pump(&merge, self.threads, &self.context, |turn| Box::new(writer(turn)))?,
-                Pass::Wrap => write_wrapped(None, &|sink| drain(&merge, sink))?,
+            let (records, page) = match pass {
+                Pass::Copy => (given, self.copy(runs, partition, &output)?),
+                Pass::Wrap => write_wrapped(None, &|merge, sink| drain(merge, sink))?,
                 // Hadoop starts the combiner even for an empty partition, and drops what it writes.
-                Pass::Combine(combiner) if given == 0 => combiner.stage.run(&merge, &mut Discard)?,
-                Pass::Combine(combiner) => {
-                    write_wrapped(combiner.map_cut.clone(), &|sink| combiner.stage.run(&merge, sink))?
+                Pass::Combine(combiner) if given == 0 => {
+                    write_wrapped(None, &|merge, _| combiner.stage.run(merge, &mut Discard))?
                 }
-            }
-            let records = std::mem::take(&mut lock(&totals).records);
+                Pass::Combine(combiner) => {
+                    write_wrapped(combiner.map_cut.clone(), &|merge, sink| combiner.stage.run(merge, sink))?
+                }
+            };
+            largest_page = largest_page.max(page);
             if let Pass::Combine(_) = pass {
                 self.context.counters().add(Counter::CombineInputRecords, given);
                 self.context.counters().add(Counter::CombineOutputRecords, records);
@@ -195,22 +192,14 @@ impl Shuffle {
             }
         }
         output.finish()?;
-        let largest_page = lock(&totals).largest_page;
         Ok((Run { store: Store::Disk(scratch_file), segments, largest_page }, disordered))
     }
-}
-
-#[derive(Default)]
-struct Totals {
-    records: u64,
-    largest_page: usize,
 }
 
 struct PageWriter<'a> {
     outlet: Outlet<'a>,
     pages: PageBuilder,
     records: u64,
-    totals: &'a Mutex<Totals>,
 }
 
 impl Sink for PageWriter<'_> {
@@ -227,10 +216,6 @@ impl Sink for PageWriter<'_> {
 
     fn flush(&mut self) -> Result<()> {
         self.pages.close(&mut self.outlet.buffer);
-        self.outlet.flush()?;
-        let mut totals = lock(self.totals);
-        totals.records += std::mem::take(&mut self.records);
-        totals.largest_page = totals.largest_page.max(self.pages.largest_page);
-        Ok(())
+        self.outlet.flush()
     }
 }

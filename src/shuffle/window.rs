@@ -2,18 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::ops::Range;
 
+use super::Shuffle;
 use super::page::{PAGE_SIZE, PageBuilder, Slice};
-use super::run::{Run, whole_pages};
+use super::piece::Piece;
+use super::run::{Run, Unread, whole_pages};
 use super::wrap::Presorted;
 use crate::error::Result;
 use crate::os::simd::compare;
 use crate::record::{Record, Sink, Source};
 
 /// Where the pages of one sorted sequence come from.
-pub enum Feed<'a> {
-    Run { run: &'a Run, unread: Range<u64> },
+enum Feed<'a> {
+    Run { run: &'a Run, unread: Unread },
     Source { source: &'a dyn Source, presorted: Box<Presorted> },
 }
 
@@ -21,7 +22,7 @@ impl Feed<'_> {
     /// Adds the next pages to `window`; none at the end.
     fn load(&mut self, window: &mut VecDeque<Slice>) -> Result<()> {
         match self {
-            Self::Run { unread, .. } if unread.is_empty() => Ok(()),
+            Self::Run { unread, .. } if unread.bytes.is_empty() => Ok(()),
             Self::Run { run, unread } => run.read(unread, window),
             Self::Source { source, presorted } => {
                 let mut paged = Paged::default();
@@ -64,16 +65,6 @@ impl Sink for Wrapping<'_> {
     }
 }
 
-/// All the records of a key range: sorted slices, those of earlier runs first.
-#[derive(Default)]
-pub struct Piece {
-    pub slices: Vec<Slice>,
-    /// How many runs the slices come from.
-    pub runs: usize,
-    /// The piece is all one key, which the next piece may start with too.
-    pub key_goes_on: bool,
-}
-
 /// For each run, the records that are loaded but not yet handed out.
 pub struct Windows<'a> {
     runs: Vec<(Feed<'a>, VecDeque<Slice>)>,
@@ -84,12 +75,22 @@ pub struct Windows<'a> {
 }
 
 impl<'a> Windows<'a> {
-    pub fn new(feeds: impl Iterator<Item = Feed<'a>>, largest_piece: usize) -> Self {
+    pub fn of_runs(runs: &'a [Run], partition: u32, shuffle: &Shuffle) -> Self {
+        let feed = |run: &'a Run| Some(Feed::Run { run, unread: Unread::of(run.segment(partition)?) });
+        Self::new(runs.iter().filter_map(feed), shuffle)
+    }
+
+    pub fn of_sources(sources: &'a [&'a dyn Source], shuffle: &Shuffle) -> Self {
+        let presorted = || Box::new(Presorted::new(shuffle.order.clone(), None));
+        Self::new(sources.iter().map(|&source| Feed::Source { source, presorted: presorted() }), shuffle)
+    }
+
+    fn new(feeds: impl Iterator<Item = Feed<'a>>, shuffle: &Shuffle) -> Self {
         Self {
             runs: feeds.map(|feed| (feed, VecDeque::new())).collect(),
             frontier: BinaryHeap::new(),
             started: false,
-            largest_piece,
+            largest_piece: shuffle.largest_piece(),
         }
     }
 

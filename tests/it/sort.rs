@@ -124,3 +124,8 @@ fn version_order_is_refused_and_not_taken_for_the_version() {
     Sandbox::new().fails("echo a | mr-sort -V", 2, &["'-V'"]);
     assert!(Sandbox::new().ok("mr-sort --version").starts_with("mr-sort "));
 }
+
+#[test]
+fn more_spills_than_can_be_open_are_merged() {
+    Sandbox::new().ok("seq -w 400000 > in; ulimit -n 20; tac in | mr-sort -S 256K | cmp - in");
+}
