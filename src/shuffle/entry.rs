@@ -19,6 +19,12 @@ impl Entry {
         Self(u128::from_be_bytes(first_16(key)) & !0 << 40 | u128::from(tail))
     }
 
+    /// Counts the first byte from `least`. Neighbouring bytes may differ in many bits, and small numbers do in few.
+    #[inline(always)]
+    pub fn counted_from(self, least: u8) -> Self {
+        Self(self.0 - (u128::from(least) << 120))
+    }
+
     #[inline(always)]
     pub fn place(self) -> u32 {
         self.0 as u32

@@ -60,6 +60,7 @@ impl Index {
         // What the first and last keys of all slices share, every key does.
         let bounds = slices.iter().flat_map(|slice| [slice.first_key(), slice.last_key()]);
         let shared = bounds.reduce(|shared, key| &shared[..shared_length(shared, key)]).map_or(0, <[u8]>::len);
+        let least = slices.iter().map(|slice| slice.first_key().get(shared).map_or(0, |&byte| byte)).min().unwrap_or(0);
         assert!(slices.len() * PAGE_SIZE <= u32::MAX as usize, "a piece has too many slices");
         let mut count = 0;
         for (number, (slice, &bytes)) in slices.iter().zip(frames).enumerate() {
@@ -74,7 +75,8 @@ impl Index {
                 });
                 // Each record is entered, and overwritten if it ties; that needs no branch.
                 let frame = frame::read(&bytes[offset..]);
-                entries[count] = Entry::new(&frame.record.key[shared..], (number * PAGE_SIZE + offset) as u32);
+                entries[count] =
+                    Entry::new(&frame.record.key[shared..], (number * PAGE_SIZE + offset) as u32).counted_from(least);
                 count += usize::from(!is_tied);
                 (offset, is_tied) = (offset + frame.bytes.len(), frame.ties_next);
             }
