@@ -58,6 +58,7 @@ pub use step::{MAPPER_MARK, Step, Steps, Work};
 pub use tracker::run;
 
 use crate::error::{About, Result};
+use crate::os::folder;
 use crate::record::scratch::Scratch;
 use crate::record::{Context, Counter};
 use crate::shuffle::Shuffle;
@@ -242,7 +243,7 @@ fn scratch(properties: &Properties, options: &Options) -> Result<Scratch> {
         folders.extend(listed.split(',').map(|folder| PathBuf::from(folder.trim())).filter(|folder| folder.is_dir()));
     }
     if folders.is_empty() {
-        folders.push(Some(std::env::temp_dir()).filter(|it| !it.as_os_str().is_empty()).unwrap_or("/tmp".into()));
+        folders.push(folder::temporary());
     }
     // Children run in folders of their own, where a relative path would lead astray.
     let folders = folders.iter().map(|folder| std::path::absolute(folder).about(folder.display())).try_collect()?;

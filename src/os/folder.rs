@@ -10,6 +10,11 @@ use super::cleanup::Cleanup;
 /// A file in the folder that is locked for as long as its process lives.
 const LOCK: &str = ".in-use";
 
+/// `$TMPDIR`, unless that is unset or empty.
+pub fn temporary() -> PathBuf {
+    Some(std::env::temp_dir()).filter(|folder| !folder.as_os_str().is_empty()).unwrap_or("/tmp".into())
+}
+
 /// A folder `PREFIXxxxxxx` that only this user can enter. It is removed when this is dropped.
 #[derive(Debug)]
 pub struct PrivateFolder {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use itertools::Itertools;
 
 use crate::error::{About, Error, Result};
-use crate::os::folder::PrivateFolder;
+use crate::os::folder::{PrivateFolder, temporary};
 use crate::os::lock;
 
 const PREFIX: &str = "mrtools-";
@@ -38,7 +38,7 @@ impl Scratch {
     /// Space in `parents`, or in `$TMPDIR` if there are none. With `keep`, nothing is ever removed.
     pub fn new(mut parents: Vec<PathBuf>, keep: bool) -> Self {
         if parents.is_empty() {
-            parents.push(std::env::temp_dir());
+            parents.push(temporary());
         }
         let made = Mutex::new(parents.iter().map(|_| None).collect());
         Self {

@@ -35,6 +35,14 @@ fn a_missing_folder_is_named_in_the_words_of_the_system() {
 }
 
 #[test]
+fn an_empty_tmpdir_is_no_tmpdir() {
+    let script = "seq -w 100000 > in; export TMPDIR=
+        tac in | mr-sort -S 64K | cmp - in; mr-run -q -input in -output - -mapper cat | wc -l
+        mr-hadoop sh -c 'dirname $HADOOP_HOME'";
+    assert_eq!(Sandbox::new().ok(script), "100000\n/tmp\n");
+}
+
+#[test]
 fn only_the_scratch_folders_of_dead_processes_are_cleared_away() {
     let sandbox = Sandbox::new().with("in", "a\n");
     let script = r#"

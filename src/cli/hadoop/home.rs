@@ -16,6 +16,7 @@ use super::{HADOOP_VERSION, LAUNCHERS, ROOT_VARIABLE};
 use crate::cli::tell;
 use crate::error::{About, Result};
 use crate::os::cleanup::is_ignored;
+use crate::os::folder::temporary;
 
 /// Scripts find Hadoop by any of these, and must not find a real one.
 const HOME_VARIABLES: [&str; 7] = [
@@ -31,7 +32,7 @@ const HOME_VARIABLES: [&str; 7] = [
 pub fn run(root: &Path, command: &[OsString]) -> Result<ExitCode> {
     let relayed = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
     let mut signals = Signals::new(relayed.chain([SIGCHLD])).about("watching for signals")?;
-    let home = tempfile::Builder::new().prefix("mr-hadoop-").tempdir().about(env::temp_dir().display())?;
+    let home = tempfile::Builder::new().prefix("mr-hadoop-").tempdir_in(temporary()).about(temporary().display())?;
     furnish(home.path()).about(home.path().display())?;
     let mut search_path = home.path().join("bin").into_os_string();
     search_path.push(":");
