@@ -19,12 +19,13 @@ use std::thread;
 
 pub use command::Program;
 pub use group::{Exit, Group, adopt_strays};
-use pipe::{Ending, PATIENCE, Pipe, Watch};
+use pipe::{Ending, Pipe, Watch};
 use stderr::Listener;
 pub use stderr::Log;
 pub use wire::{FromChild, ToChild};
 
 use crate::error::{About, Error, Result};
+use crate::os::pipe::PATIENCE;
 use crate::record::output::Output;
 use crate::record::{Context, Record, Sink, Source, Stage, drain};
 

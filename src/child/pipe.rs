@@ -4,20 +4,15 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
 use crate::error::Error;
+use crate::os::pipe::{self, PollFlags};
 use crate::record::Context;
 use crate::record::codec::Encoder;
 
-/// How long a wait lasts before it looks for a cancellation. Work that goes well never waits it out.
-pub const PATIENCE: Duration = Duration::from_millis(50);
-
 /// Room for whole blocks, yet little enough that a slow reader still shows its progress.
-#[cfg(target_os = "linux")]
 const CAPACITY: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,8 +45,7 @@ impl Watch {
     pub fn pipe(&self, end: impl Into<OwnedFd>) -> io::Result<Pipe> {
         let file = File::from(end.into());
         ioctl_fionbio(&file, true)?;
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(&file, CAPACITY);
+        pipe::enlarge(&file, CAPACITY);
         Ok(Pipe { file: Arc::new(file), watch: self.clone(), left: None })
     }
 }
@@ -66,14 +60,6 @@ pub struct Pipe {
 }
 
 impl Pipe {
-    fn wait(&self, event: PollFlags) -> io::Result<()> {
-        let patience = Timespec { tv_sec: 0, tv_nsec: PATIENCE.subsec_nanos().into() };
-        match poll(&mut [PollFd::new(&self.file, event)], Some(&patience)) {
-            Ok(_) | Err(Errno::INTR) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
-    }
-
     fn moved(&self, count: usize) -> usize {
         let _ = self.watch.context.tick();
         count
@@ -93,7 +79,7 @@ impl Read for Pipe {
                 _ => {}
             }
             match self.file.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(PollFlags::IN)?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::IN)?,
                 count => {
                     let count = count?;
                     self.left = self.left.map(|left| left.saturating_sub(count));
@@ -114,7 +100,7 @@ impl Write for Pipe {
                 None => {}
             }
             match self.file.write(bytes) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(PollFlags::OUT)?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::OUT)?,
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(bytes.len()),
                 count => return count.map(|count| self.moved(count)),
             }

@@ -1,10 +1,11 @@
-//! The machine: memory, signals and vector instructions. All `unsafe` code lives here.
+//! The machine: memory, files, pipes, signals and vector instructions. All `unsafe` code lives here.
 
 #[cfg(target_os = "linux")]
 mod alloc;
 pub mod cleanup;
 pub mod folder;
 pub mod limits;
+pub mod pipe;
 pub mod session;
 pub mod simd;
 
@@ -45,12 +46,4 @@ pub fn reserve(file: impl AsFd, size: u64) {
     let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size);
     #[cfg(not(target_os = "linux"))]
     let _ = (file, size);
-}
-
-/// Lets a pipe carry whole blocks. Other files, and pipes past the user's quota, stay as they are.
-pub fn enlarge_pipe(pipe: impl AsFd) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
-    #[cfg(not(target_os = "linux"))]
-    let _ = pipe;
 }

@@ -6,12 +6,10 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
 use super::codec::Codec;
 use super::{Context, Counter};
 use crate::error::{About, Error, Result};
-use crate::os::enlarge_pipe;
+use crate::os::pipe::{self, PollFlags};
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -134,19 +132,6 @@ pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
-/// Returns once `pipe` can be read, or fails once `context` is cancelled, so that a silent writer
-/// cannot keep failed work waiting.
-pub fn wait_for_input(pipe: impl AsFd, context: &Context) -> io::Result<()> {
-    let patience = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-    while !context.is_cancelled() {
-        match poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&patience)) {
-            Ok(0) | Err(rustix::io::Errno::INTR) => {}
-            ready => return Ok(ready.map(drop)?),
-        }
-    }
-    Err(io::Error::other(Error::Cancelled))
-}
-
 /// A file whose bytes are counted, and whose reads can be cancelled.
 struct Watched {
     file: File,
@@ -160,9 +145,19 @@ impl Watched {
     fn new(file: File, context: &Context) -> io::Result<Self> {
         let may_block = !file.metadata()?.is_file();
         if may_block {
-            enlarge_pipe(&file);
+            pipe::enlarge(&file, pipe::ROOMY);
         }
         Ok(Self { file, may_block, ended: false, context: context.clone() })
+    }
+
+    /// Fails once the work is cancelled, so that a silent writer cannot keep it waiting.
+    fn wait(&self) -> io::Result<()> {
+        while !self.context.is_cancelled() {
+            if pipe::wait(&self.file, PollFlags::IN)? {
+                return Ok(());
+            }
+        }
+        Err(io::Error::other(Error::Cancelled))
     }
 }
 
@@ -172,7 +167,7 @@ impl Read for Watched {
             return Ok(0);
         }
         if self.may_block {
-            wait_for_input(&self.file, &self.context)?;
+            self.wait()?;
         }
         let count = self.file.read(buffer)?;
         self.ended = count == 0;

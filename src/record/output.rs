@@ -14,7 +14,7 @@ use super::codec::{Codec, Encoder};
 use super::input::is_descriptor;
 use crate::error::{About, Error, Result};
 use crate::os::cleanup::Cleanup;
-use crate::os::{enlarge_pipe, lock};
+use crate::os::{lock, pipe};
 
 /// A destination that threads share, each through an [`Outlet`] of its own.
 pub struct Output {
@@ -57,7 +57,7 @@ impl Output {
 
     pub fn stdout() -> Result<Self> {
         let name = "standard output";
-        enlarge_pipe(io::stdout());
+        pipe::enlarge(io::stdout(), pipe::ROOMY);
         let file = File::from(io::stdout().as_fd().try_clone_to_owned().about(name)?);
         Ok(Self::encoded(name.to_owned(), Box::new(file)))
     }
