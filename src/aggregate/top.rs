@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
-use crate::record::decimal::Decimal;
+use crate::record::decimal::{Decimal, NotDecimal};
 use crate::record::{Record, Sink};
 
 /// Compares as the output is ordered: the largest result first, an empty one last, ties by key.
@@ -36,7 +36,7 @@ impl<'a> Top<'a> {
     fn rank(&self, record: &Record) -> Result<Reverse<Option<Decimal>>> {
         let first = &record.value[..record.value.find(self.separator).unwrap_or(record.value.len())];
         let number = (!first.is_empty()).then(|| Decimal::parse(first)).transpose();
-        let unranked = |why: crate::record::decimal::NotDecimal| {
+        let unranked = |why: NotDecimal| {
             Error::Failed(format!("--top cannot rank the key {}: {}", quoted(record.key), why.explain(first)))
         };
         number.map(Reverse).map_err(unranked)

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser};
 
 use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
 use super::stage::StageArgs;
-use super::task::Task;
+use super::task::{MAP_KEY_FIELDS, REDUCE_KEY_FIELDS, Task};
 use crate::aggregate::Aggregation;
 use crate::error::{Error, Result};
 use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};
@@ -75,10 +75,7 @@ pub fn check_combiner_cut(ours: &KeyCut, task: &Task) -> Result<()> {
             format!("stream.map.output.field.separator={separator:?} and likewise for reduce.input and reduce.output"),
         )
     } else if ours.fields < given.fields {
-        (
-            "this stage would drop fields from the job's keys",
-            format!("stream.num.map.output.key.fields={}", ours.fields),
-        )
+        ("this stage would drop fields from the job's keys", format!("{MAP_KEY_FIELDS}={}", ours.fields))
     } else if taken.separator != given.separator {
         (
             "Hadoop would cut a combiner's output at another separator",
@@ -87,7 +84,7 @@ pub fn check_combiner_cut(ours: &KeyCut, task: &Task) -> Result<()> {
     } else if taken.fields != given.fields {
         (
             "Hadoop would cut a combiner's output at another field than the map's",
-            format!("stream.num.reduce.output.key.fields={}", given.fields),
+            format!("{REDUCE_KEY_FIELDS}={}", given.fields),
         )
     } else {
         return Ok(());

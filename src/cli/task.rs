@@ -7,6 +7,9 @@ use crate::job::MAPPER_MARK;
 pub use crate::job::Role;
 use crate::record::text::KeyCut;
 
+pub const MAP_KEY_FIELDS: &str = "stream.num.map.output.key.fields";
+pub const REDUCE_KEY_FIELDS: &str = "stream.num.reduce.output.key.fields";
+
 /// A task's properties, as its environment shows them.
 #[derive(Clone, Debug, Default)]
 pub struct Task {
@@ -77,7 +80,7 @@ impl Task {
     }
 
     pub fn states_key_fields(&self) -> bool {
-        self.get("stream.num.map.output.key.fields").is_some()
+        self.get(MAP_KEY_FIELDS).is_some()
     }
 
     /// Where the job's key ends in the lines that a stage after the mapper reads.

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::input::InputFormat;
-use super::library::{Class, Role};
+use super::library::Class;
 use super::request::Named;
-use super::{Environment, Ground, Paths, Properties, Request, Shipment, Step, Steps, Work};
+use super::{Environment, Ground, Paths, Properties, Request, Role, Shipment, Step, Steps, Work};
 use crate::child::command::{find_on_path, is_executable};
 use crate::child::{FromChild, Program, ToChild};
 use crate::error::{Error, Result};

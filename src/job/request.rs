@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::library::{Class, Role};
-use super::{OwnStage, Paths, Properties, ShipOption};
+use super::library::Class;
+use super::{OwnStage, Paths, Properties, Role, ShipOption};
 use crate::error::{Error, Result};
 
 /// What `mapred streaming` would be told.

@@ -3,7 +3,7 @@
 use num_bigint::BigUint;
 
 use super::code;
-use super::number::{Decimal, ZERO, leading_digits, pack_digits, without_leading_zeros, without_trailing_zeros};
+use super::number::{Numeral, ZERO, leading_digits, pack_digits, without_leading_zeros, without_trailing_zeros};
 
 const NOT_NUMERIC: u8 = 0;
 const NAN: u8 = 1;
@@ -19,7 +19,7 @@ pub(super) fn encode(text: &[u8], out: &mut Vec<u8>) {
     let blanks = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
     let (is_negative, text) = signed(&text[blanks..]);
     let decimal = hex_to_decimal(text);
-    let number = Decimal::parse(decimal.as_ref().map_or(text, |(decimal, _)| decimal.as_bytes()));
+    let number = Numeral::parse(decimal.as_ref().map_or(text, |(decimal, _)| decimal.as_bytes()));
     let start = out.len();
     if number.has_minus || !number.has_digits() {
         match text.first_chunk().map(|word: &[u8; 3]| word.map(|byte| byte.to_ascii_lowercase())).as_ref() {
@@ -37,7 +37,7 @@ pub(super) fn encode(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-fn encode_magnitude(number: &Decimal, out: &mut Vec<u8>) {
+fn encode_magnitude(number: &Numeral, out: &mut Vec<u8>) {
     let (digits, point) = match (number.significant_whole(), number.significant_fraction()) {
         ([], fraction) => {
             let digits = without_leading_zeros(fraction);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::fields::Fields;
-use super::number::{Decimal, ZERO};
+use super::number::{Numeral, ZERO};
 use super::spec::Spec;
 use super::{Order, code, float};
 use crate::error::{Error, Result, quoted};
@@ -104,7 +104,7 @@ impl Key {
         start..end.max(start)
     }
 
-    fn unit_rank(&self, number: &Decimal) -> u8 {
+    fn unit_rank(&self, number: &Numeral) -> u8 {
         let unit = number.rest.first().map(|&unit| match unit {
             unit if unit == b'k' || self.folds_case => unit.to_ascii_uppercase(),
             unit => unit,
@@ -150,7 +150,7 @@ impl LineOrder {
             match key.comparison {
                 Comparison::Numeric => {
                     let text = &text[blanks(text)..];
-                    let number = Decimal::parse(text);
+                    let number = Numeral::parse(text);
                     if (!number.rest.is_empty() || key.is_implied && !number.has_digits()) && !line.is_empty() {
                         objection = objection.or_else(|| self.object(key, text, &number));
                     }
@@ -162,7 +162,7 @@ impl LineOrder {
                 Comparison::Text => code::text(text, out),
                 Comparison::General => float::encode(text, out),
                 Comparison::Human => {
-                    let number = Decimal::parse(&text[blanks(text)..]);
+                    let number = Numeral::parse(&text[blanks(text)..]);
                     out.push(key.unit_rank(&number));
                     number.encode(false, out);
                 }
@@ -178,7 +178,7 @@ impl LineOrder {
     }
 
     #[inline(never)]
-    fn object(&self, key: &Key, text: &[u8], number: &Decimal) -> Option<String> {
+    fn object(&self, key: &Key, text: &[u8], number: &Numeral) -> Option<String> {
         let field = || text.split_once_str(&self.separator).map_or(text, |(field, _)| field);
         let remedy = match number.rest {
             _ if !number.has_digits() => {

@@ -14,7 +14,7 @@ const LONGEST: u8 = 0xfe;
 
 /// The longest start of a text that has the form `-?digits*(.digits*)?`. Without digits it is zero.
 #[derive(Clone, Copy, Debug)]
-pub struct Decimal<'a> {
+pub struct Numeral<'a> {
     pub has_minus: bool,
     pub whole: &'a [u8],
     /// The digits after the point, if there is one.
@@ -25,7 +25,7 @@ pub struct Decimal<'a> {
     magnitude: u64,
 }
 
-impl<'a> Decimal<'a> {
+impl<'a> Numeral<'a> {
     #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Self {
         let has_minus = text.first() == Some(&b'-');
@@ -160,7 +160,7 @@ mod tests {
             // What follows a code must not matter unless the numbers are equal.
             let code = |text: &str, next: u8| {
                 let mut out = Vec::new();
-                Decimal::parse(format!("{text}x9").as_bytes()).encode(reversed, &mut out);
+                Numeral::parse(format!("{text}x9").as_bytes()).encode(reversed, &mut out);
                 out.push(next);
                 out
             };

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 pub use self::args::Args;
-use super::task::Task;
+use super::task::{MAP_KEY_FIELDS, Task};
 use crate::error::{Error, Result};
 use crate::map::{Mapper, NO_SPLITS, Options, Pass};
 use crate::record::blocks::{Blocks, ReadOptions};
@@ -81,11 +81,10 @@ impl Plan {
 
     /// Fails where the settings of a map task would silently change the result.
     fn check_task(&self, task: &Task) -> Result<()> {
-        const KEY_FIELDS: &str = "stream.num.map.output.key.fields";
         let keys = self.key_cut().fields;
-        if keys > 1 && task.reducers() > 0 && task.get(KEY_FIELDS).is_none() {
+        if keys > 1 && task.reducers() > 0 && task.get(MAP_KEY_FIELDS).is_none() {
             let problem = format!("-k gives {keys} key fields, but the job would take only the first");
-            return Err(Error::Failed(format!("{problem}; add -D {KEY_FIELDS}={keys}")));
+            return Err(Error::Failed(format!("{problem}; add -D {MAP_KEY_FIELDS}={keys}")));
         }
         let combines_files = task.get("mapred.input.format.class").is_some_and(|class| class.contains("Combine"));
         if combines_files && self.mapper.tells_files_apart() {

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 use itertools::Itertools;
 
 use super::{Display, args, plan_job, printable};
+use crate::cli::task::REDUCE_KEY_FIELDS;
 use crate::cli::{parse_bytes, tell};
 use crate::error::{Error, Result, quoted};
 use crate::job::Job;
 use crate::job::check::{self, Cause, Choice, Difference, Evidence, Fault, Lapse, Settings, Verdict};
+use crate::map::NO_SPLITS;
 use crate::os::cleanup;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -152,7 +154,6 @@ fn setting(choice: Choice) -> (&'static str, String) {
 
 /// The cause of a fault, and its remedy.
 fn explain(job: &Job, fault: &Fault) -> (String, String) {
-    const PIN: &str = "keep files whole with -D mapreduce.input.fileinputformat.split.minsize=9223372036854775807";
     let plain = |cause: &str, remedy: &str| (cause.to_owned(), remedy.to_owned());
     match (&fault.cause, fault.choice) {
         (Cause::Chance(role), _) => (
@@ -175,7 +176,9 @@ fn explain(job: &Job, fault: &Fault) -> (String, String) {
         }
         (Cause::FirstLine, _) => (
             "the mapper drops the first line of every split as a header, but only a file's first split has one".into(),
-            format!("know the header by its text or by $mapreduce_map_input_start being 0, or {PIN}"),
+            format!(
+                "know the header by its text or by $mapreduce_map_input_start being 0, or keep files whole with {NO_SPLITS}"
+            ),
         ),
         (_, Choice::CombineOnce) => plain(
             "the reducer is right only if the combiner ran, or only if it did not; Hadoop may do either",
@@ -199,7 +202,9 @@ fn explain(job: &Job, fault: &Fault) -> (String, String) {
         ),
         (_, Choice::Splits(_) | Choice::Again) => (
             "the mapper's output depends on where the input is split".into(),
-            format!("carry nothing from line to line that the reducer cannot merge, or {PIN}"),
+            format!(
+                "carry nothing from line to line that the reducer cannot merge, or keep files whole with {NO_SPLITS}"
+            ),
         ),
     }
 }
@@ -209,8 +214,8 @@ fn same_cut(job: &Job) -> String {
     let cuts = job.steps.mapper.cut().zip(job.steps.combiner.as_ref().and_then(|combiner| combiner.cut()));
     match cuts {
         Some((map, combiner)) if map.separator == combiner.separator => {
-            format!("add -D stream.num.reduce.output.key.fields={}", map.fields)
+            format!("add -D {REDUCE_KEY_FIELDS}={}", map.fields)
         }
-        _ => "set stream.reduce.output.field.separator and stream.num.reduce.output.key.fields as for the map".into(),
+        _ => format!("set stream.reduce.output.field.separator and {REDUCE_KEY_FIELDS} as for the map"),
     }
 }

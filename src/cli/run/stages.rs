@@ -12,14 +12,11 @@ use clap::Parser;
 use crate::aggregate::Aggregation;
 use crate::child::command::split;
 use crate::cli::stage::StageArgs;
-use crate::cli::task::Task;
+use crate::cli::task::{MAP_KEY_FIELDS, REDUCE_KEY_FIELDS, Task};
 use crate::cli::{combine, map, reduce};
 use crate::error::{Error, Result};
 use crate::job::{Builtin, OwnStage, Properties, REDUCERS, Request, Role, ShipOption, variable_name};
 use crate::record::text::KeyCut;
-
-const MAP_KEY_FIELDS: &str = "stream.num.map.output.key.fields";
-const REDUCE_KEY_FIELDS: &str = "stream.num.reduce.output.key.fields";
 
 /// Fills in `request.own_stages`, and adds to `request.properties`.
 pub fn prepare(request: &mut Request, warnings: &mut Vec<String>) -> Result<()> {

@@ -56,8 +56,7 @@ impl Choice {
 
 impl FieldSelection {
     pub fn new(role: Role, property: Property, input: Kinds) -> Result<Self> {
-        let side = if role == Role::Mapper { "map" } else { "reduce" };
-        let name = format!("mapreduce.fieldsel.{side}.output.key.value.fields.spec");
+        let name = format!("mapreduce.fieldsel.{}.output.key.value.fields.spec", role.stream_side());
         let spec = property(&name).unwrap_or_else(|| "0-:".to_owned());
         let mut lists = spec.split(':');
         let mut choice = || {

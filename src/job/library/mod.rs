@@ -13,19 +13,13 @@ use aggregate::{Aggregate, LongSum};
 use field_selection::FieldSelection;
 use pattern::Matches;
 
-use crate::error::{Error, Result};
+use super::Role;
+use crate::error::{Error, Result, quoted};
 use crate::format::{Kind, Kinds};
 use crate::record::{Record, Records, Sink, Source, Stage, drain};
 
 /// Looks a job's property up by its new name.
 pub type Property<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Mapper,
-    Combiner,
-    Reducer,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -73,8 +67,7 @@ impl Class {
         let is_mapper =
             matches!(self, Self::IdentityMapper | Self::InverseMapper | Self::TokenCountMapper | Self::RegexMapper);
         if self != Self::FieldSelection && is_mapper != (role == Role::Mapper) {
-            let role = format!("{role:?}").to_lowercase();
-            return Err(Error::Failed(format!("{} cannot be a {role}", self.name())));
+            return Err(Error::Failed(format!("{} cannot be a {}", self.name(), role.name())));
         }
         let (takes, gives) = match self {
             Self::IdentityMapper | Self::IdentityReducer => (input, input),
@@ -199,7 +192,7 @@ impl<R: Reducer> Instance for Grouped<R> {
 }
 
 fn key_error(key: &[u8], problem: String) -> Error {
-    Error::Failed(format!("key {}: {problem}", crate::error::quoted(key)))
+    Error::Failed(format!("key {}: {problem}", quoted(key)))
 }
 
 struct Identity;

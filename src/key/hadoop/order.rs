@@ -3,7 +3,7 @@
 use super::options::{End, Options};
 use crate::error::Result;
 use crate::key::fields::Fields;
-use crate::key::number::Decimal;
+use crate::key::number::Numeral;
 use crate::key::{Order, code};
 use crate::os::simd::append;
 use crate::record::text::KeyCut;
@@ -52,7 +52,7 @@ impl Order for KeyFieldOrder {
             let start = out.len();
             match slice.find(&fields, key.len()) {
                 Some(range) if slice.numeric => {
-                    let number = Decimal::parse(&key[range.clone()]);
+                    let number = Numeral::parse(&key[range.clone()]);
                     number.encode(false, out);
                     out.push(tie_break(&number, key[range.start]));
                 }
@@ -70,7 +70,7 @@ impl Order for KeyFieldOrder {
 /// Orders numbers of equal value as Hadoop does: by the signed byte after the digits, or else by
 /// the `first` of the slice. A number with a point, or a zero with a minus, stands for its plain spelling.
 #[inline(always)]
-fn tie_break(number: &Decimal, first: u8) -> u8 {
+fn tie_break(number: &Numeral, first: u8) -> u8 {
     let is_negative = number.has_minus && !number.is_zero();
     let byte = match number.fraction {
         None if is_negative == number.has_minus => number.rest.first().copied().unwrap_or(first),
@@ -86,7 +86,7 @@ pub struct LongOrder;
 
 impl Order for LongOrder {
     fn encode(&self, key: &[u8], out: &mut Vec<u8>) {
-        Decimal::parse(key).encode(false, out);
+        Numeral::parse(key).encode(false, out);
     }
 }
 
