@@ -102,6 +102,7 @@ fn read_up_to(length: usize, file: &File, start: u64, bytes: &mut Vec<u8>) -> io
         if retry_on_intr(|| pread(file, spare_capacity(bytes), start + filled as u64))? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        bytes.truncate(length);
     }
     Ok(())
 }
