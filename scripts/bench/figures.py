@@ -24,6 +24,8 @@ LAUNCHES = {
     "start-up of mr-reduce": ["mr-reduce", "sum"],
 }
 GROWING = ("word count", "many groups", "wide sort", "short sort", "spilling sort")
+# A tenth of this share of the spilling sort only just fits in memory, which is the worst case.
+INTO_SPILLING = 0.8
 
 
 def launch_time(runner: Runner, argv: list[str]) -> str:
@@ -42,11 +44,11 @@ def launch_time(runner: Runner, argv: list[str]) -> str:
     return f"{statistics.median(times) * 1000:.1f} ms"
 
 
-def growth(runner: Runner, workload: Workload) -> str:
-    """Compares a tenth of the input with all of it."""
-    ours = workload.ours[0]
-    tenth = replace(runner, inputs=replace(runner.inputs, scale=runner.inputs.scale / 10))
-    results = [r.measure(replace(workload, ours=[ours], peers=[])) for r in (tenth, runner)]
+def growth(runner: Runner, workload: Workload, share: float = 1) -> str:
+    """Compares a share of the input with a tenth of that."""
+    ours, scale = workload.ours[0], runner.inputs.scale * share
+    runners = (replace(runner, inputs=replace(runner.inputs, scale=s)) for s in (scale / 10, scale))
+    results = [r.measure(replace(workload, ours=[ours], peers=[])) for r in runners]
     if faults := [fault for result in results for fault in result.faults]:
         raise RunError(faults[0])
     small, large = (result.best[ours.name].seconds for result in results)
@@ -55,8 +57,8 @@ def growth(runner: Runner, workload: Workload) -> str:
 
 def figures(runner: Runner) -> dict[str, Callable[[], str]]:
     """Each figure's name, and the function that measures it."""
-    return {name: partial(launch_time, runner, argv) for name, argv in LAUNCHES.items()} | {
-        f"ten times the input, {workload.name}": partial(growth, runner, workload)
-        for workload in main_suite()
-        if workload.name in GROWING
-    }
+    workloads = {workload.name: workload for workload in main_suite()}
+    launches = {name: partial(launch_time, runner, argv) for name, argv in LAUNCHES.items()}
+    growths = {name: partial(growth, runner, workloads[name]) for name in GROWING}
+    growths["into spilling"] = partial(growth, runner, workloads["spilling sort"], INTO_SPILLING)
+    return launches | {f"ten times the input, {name}": figure for name, figure in growths.items()}

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! records -> sort buffer -> runs in memory -> spillN.out (+ combiner) -> merge -> records
-//!            (buffer.rs)    (run.rs, page.rs)  (spill.rs)                 (merge.rs)
+//!            (buffer.rs)    (run.rs, page.rs)  (spill.rs, copy.rs)        (window.rs, piece.rs, merge.rs)
 //! ```
 //!
 //! Two front ends decide when to spill: [`Shuffle::sort`] by the memory budget, on all cores, and
