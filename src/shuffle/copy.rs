@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::Shuffle;
 use super::page::Copier;
 use super::piece::{Index, Piece};
-use super::run::Run;
+use super::run::{Run, segments_of};
 use super::window::Windows;
 use crate::error::Result;
 use crate::os::{HUGE_PAGE, lock};
@@ -18,8 +18,7 @@ impl Shuffle {
     pub(super) fn copy(&self, runs: &[Run], partition: u32, output: &Output) -> Result<usize> {
         let windows = Mutex::new(Windows::of_runs(runs, partition, self));
         let shared = Shared { windows, largest_piece: self.largest_piece(), largest_page: AtomicUsize::new(0) };
-        let segments = runs.iter().filter_map(|run| run.segment(partition));
-        let size: u64 = segments.map(|segment| segment.bytes.end - segment.bytes.start).sum();
+        let size: u64 = segments_of(runs, partition).map(|segment| segment.bytes.end - segment.bytes.start).sum();
         run_lanes(self.threads, &self.context, &|turn| {
             let mut outlet = Outlet::new(output, turn);
             // A buffer that grew from nothing would be touched in small pages, anew for every spill.

@@ -41,7 +41,7 @@ use crate::os::lock;
 use crate::record::scratch::Scratch;
 use crate::record::text::KeyCut;
 use crate::record::{Context, Stage};
-use run::Run;
+use run::{Run, segments_of};
 
 /// With less than this, the buffers that each thread has whatever the budget would exceed it.
 const MEMORY_FOR_A_THREAD: usize = 48 << 20;
@@ -97,7 +97,7 @@ impl Sorted {
     }
 
     pub fn records(&self, partition: u32) -> u64 {
-        self.runs.iter().filter_map(|run| run.segment(partition)).map(|segment| segment.records).sum()
+        segments_of(&self.runs, partition).map(|segment| segment.records).sum()
     }
 
     /// Whether a combiner wrote its records out of order. They stay as it wrote them.

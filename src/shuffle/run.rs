@@ -107,6 +107,11 @@ fn read_up_to(length: usize, file: &File, start: u64, bytes: &mut Vec<u8>) -> io
     Ok(())
 }
 
+/// What `runs` hold of one partition.
+pub fn segments_of(runs: &[Run], partition: u32) -> impl Iterator<Item = &Segment> {
+    runs.iter().filter_map(move |run| run.segment(partition))
+}
+
 /// The memory that `runs` take while they wait.
 pub fn resident_size(runs: &[Run]) -> usize {
     let pages = |run: &Run| if let Store::Memory(bytes) = &run.store { footprint(bytes.capacity()) } else { 0 };

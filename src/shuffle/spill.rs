@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::merge::Merge;
 use super::page::PageBuilder;
-use super::run::{Run, Segment, Spares, Store, resident_size};
+use super::run::{Run, Segment, Spares, Store, resident_size, segments_of};
 use super::window::Wrapping;
 use super::wrap::Presorted;
 use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
@@ -160,25 +160,23 @@ impl Shuffle {
         let (mut segments, mut disordered, mut largest_page) = (Vec::new(), false, 0);
         for partition in partitions {
             let start = output.written();
-            let given: u64 = runs.iter().filter_map(|run| run.segment(partition)).map(|segment| segment.records).sum();
-            let mut write_wrapped = |recut, send: &dyn Fn(&Merge, &mut dyn Sink) -> Result<()>| {
+            let given: u64 = segments_of(runs, partition).map(|segment| segment.records).sum();
+            let merge = || Merge::of_runs(runs, partition, wrapped, self);
+            let mut write_wrapped = |recut, send: &dyn Fn(&mut dyn Sink) -> Result<()>| {
                 let mut presorted = Presorted::new(self.order.clone(), recut);
                 let outlet = Outlet::new(&output, Turn::default());
                 let mut writer = PageWriter { outlet, pages: PageBuilder::default(), records: 0 };
-                let merge = Merge::of_runs(runs, partition, wrapped, self);
-                send(&merge, &mut Wrapping { presorted: &mut presorted, sink: &mut writer })?;
+                send(&mut Wrapping { presorted: &mut presorted, sink: &mut writer })?;
                 disordered |= presorted.disordered;
                 writer.finish().map(|()| (writer.records, writer.pages.largest_page))
             };
             let (records, page) = match pass {
                 Pass::Copy => (given, self.copy(runs, partition, &output)?),
-                Pass::Wrap => write_wrapped(None, &|merge, sink| drain(merge, sink))?,
+                Pass::Wrap => write_wrapped(None, &|sink| drain(&merge(), sink))?,
                 // Hadoop starts the combiner even for an empty partition, and drops what it writes.
-                Pass::Combine(combiner) if given == 0 => {
-                    write_wrapped(None, &|merge, _| combiner.stage.run(merge, &mut Discard))?
-                }
+                Pass::Combine(combiner) if given == 0 => combiner.stage.run(&merge(), &mut Discard).map(|()| (0, 0))?,
                 Pass::Combine(combiner) => {
-                    write_wrapped(combiner.map_cut.clone(), &|merge, sink| combiner.stage.run(merge, sink))?
+                    write_wrapped(combiner.map_cut.clone(), &|sink| combiner.stage.run(&merge(), sink))?
                 }
             };
             largest_page = largest_page.max(page);
