@@ -4,6 +4,7 @@
 //! can therefore block it, and the first failure on any side stops all the others.
 
 pub mod command;
+pub mod findings;
 mod group;
 mod pipe;
 mod stderr;
@@ -154,7 +155,10 @@ impl Stage for Child<'_> {
                 listener.keep_last_words();
                 Err(error)
             }
-            None if was_fed || self.counts_when_idle => listener.add_counters_to(self.context.counters()),
+            None if was_fed || self.counts_when_idle => {
+                self.context.evidence().absorb(listener.evidence.findings());
+                listener.add_counters_to(self.context.counters())
+            }
             None => Ok(()),
         }
     }

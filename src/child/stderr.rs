@@ -8,9 +8,11 @@ use std::sync::{Mutex, OnceLock};
 use bstr::ByteSlice;
 use itertools::Itertools;
 
+use super::findings;
 use crate::error::{About, Error, Result};
 use crate::os::lock;
 use crate::record::Counters;
+use crate::record::evidence::Evidence;
 
 /// A line is handled in pieces of about this size, so that one without an end cannot fill memory.
 const PIECE: usize = 64 << 10;
@@ -63,6 +65,7 @@ pub(super) struct Listener<'a> {
     /// Totals by `group,name`.
     counters: HashMap<String, i64>,
     key: String,
+    pub evidence: Evidence,
     /// The latest ordinary lines, of which the first `copied` bytes are in the log's copy.
     tail: Vec<u8>,
     copied: usize,
@@ -70,7 +73,14 @@ pub(super) struct Listener<'a> {
 
 impl<'a> Listener<'a> {
     pub fn new(log: &'a Log) -> Self {
-        Self { log, counters: HashMap::new(), key: String::new(), tail: Vec::new(), copied: 0 }
+        Self {
+            log,
+            counters: HashMap::new(),
+            key: String::new(),
+            evidence: Evidence::default(),
+            tail: Vec::new(),
+            copied: 0,
+        }
     }
 
     pub fn listen(&mut self, mut pipe: impl Read) -> Result<()> {
@@ -110,6 +120,8 @@ impl<'a> Listener<'a> {
                 None => drop(self.counters.insert(self.key.clone(), amount)),
             }
             self.check_limit(self.counters.len())?;
+        } else if let Some(finding) = findings::parse(&report) {
+            self.evidence.absorb([finding]);
         } else {
             self.log.malformed.get_or_init(|| trim(&line.to_str_lossy()).to_owned());
             self.tail.extend_from_slice(line);

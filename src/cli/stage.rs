@@ -11,11 +11,13 @@ use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser}
 
 use super::task::Task;
 use super::{parse_bytes, parse_size, tell};
+use crate::child::findings;
 use crate::error::Result;
 use crate::os::limits;
 use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
 use crate::record::context::BadData;
 use crate::record::counters::OWN_GROUP;
+use crate::record::evidence::Scope;
 use crate::record::output::Output;
 use crate::record::scan::LineEnd;
 use crate::record::scratch::Scratch;
@@ -62,14 +64,23 @@ pub struct StageArgs {
 #[derive(Clone, Debug)]
 pub struct Separator(pub Vec<u8>);
 
-/// Parses a separator, in which the spellings `\t` and `\0` stand for those bytes.
+/// Parses a separator. `\t`, an octal escape such as `\001` and a hex one such as `\x01` each stand for one byte.
 pub fn separator_parser() -> impl TypedValueParser<Value = Separator> {
-    OsStringValueParser::new().try_map(|text: OsString| match text.into_vec() {
-        bytes if bytes.is_empty() => Err("a separator cannot be empty"),
-        bytes if bytes == b"\\t" => Ok(Separator(vec![b'\t'])),
-        bytes if bytes == b"\\0" => Ok(Separator(vec![0])),
-        bytes => Ok(Separator(bytes)),
+    OsStringValueParser::new().try_map(|text: OsString| match text.to_str().and_then(escaped_byte) {
+        Some(byte) => Ok(Separator(vec![byte])),
+        None if text.is_empty() => Err("a separator cannot be empty"),
+        None => Ok(Separator(text.into_vec())),
     })
+}
+
+fn escaped_byte(text: &str) -> Option<u8> {
+    let escape = text.strip_prefix('\\').filter(|escape| escape.bytes().all(|byte| byte.is_ascii_alphanumeric()))?;
+    match escape.split_at_checked(1)? {
+        ("t", "") => Some(b'\t'),
+        ("x", digits) => u8::from_str_radix(digits, 16).ok(),
+        ("u", digits) => u8::from_str_radix(digits, 16).ok().filter(u8::is_ascii),
+        _ => u8::from_str_radix(escape, 8).ok(),
+    }
 }
 
 impl StageArgs {
@@ -131,7 +142,7 @@ impl StageArgs {
             Some(path) if path.as_os_str() != "-" => Output::replacing(path)?,
             _ => Output::stdout()?,
         };
-        let context = Context::default();
+        let context = Context::new(if task.is_some() { Scope::Share } else { Scope::WholeInput });
         thread::scope(|scope| {
             let (_working, stopped) = mpsc::channel::<()>();
             if let Some(task) = task {
@@ -139,10 +150,12 @@ impl StageArgs {
             }
             work(&context, &output)
         })?;
+        context.evidence().verdict()?;
         output.finish()?;
 
         let skipped = context.counters().get(Counter::BadRecordsSkipped);
         if let Some(prefix) = task.map(Task::reporter_prefix) {
+            findings::report(context.evidence(), prefix).into_iter().for_each(tell);
             if skipped > 0 {
                 tell(format_args!("{prefix}counter:{OWN_GROUP},Bad records skipped,{skipped}"));
             }

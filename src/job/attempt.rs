@@ -15,11 +15,12 @@ use super::convert::converting;
 use super::in_process::Combining;
 use super::ship::Stored;
 use super::{AttemptId, Builtin, Job, Properties, Role, Side, Sorting, Split, Step, Work, variable_name};
-use crate::child::{Child, Log, Surroundings};
+use crate::child::{Child, Log, Surroundings, findings};
 use crate::error::{About, Error, Result};
 use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::os::simd::equal;
+use crate::record::evidence::Scope;
 use crate::record::scratch::Scratch;
 use crate::record::{Context, Counter, Discard, MakeSink, Record, Sink, Stage, Turn, counted, tap};
 use crate::shuffle::{Combiner, Sorted, SpillRule};
@@ -70,12 +71,23 @@ impl<'a> Attempt<'a> {
                 copy = Some(File::create_new(&path).about(path.display())?);
             }
             let names: Vec<_> = own.iter().map(|(name, _)| *name).collect();
-            let variables = job.environment.of_task(id.side, &properties, &names, &folder)?;
+            let mut variables = job.environment.of_task(id.side, &properties, &names, &folder)?;
+            variables.push((findings::LISTENING.into(), "true".into()));
             surroundings = Some(Surroundings { folder, variables });
         }
         let prefix = properties.get("stream.stderr.reporter.prefix");
         let log = Log::new(prefix.as_deref().unwrap_or("reporter:"), job.limits.max_counters, copy);
-        Ok(Self { job, id, context: Context::default(), log, threads, output, properties, scratch, surroundings })
+        Ok(Self {
+            job,
+            id,
+            context: Context::new(Scope::Share),
+            log,
+            threads,
+            output,
+            properties,
+            scratch,
+            surroundings,
+        })
     }
 
     /// Maps a split into sorted spills.
@@ -140,11 +152,7 @@ impl<'a> Attempt<'a> {
             }
             Ok(())
         });
-        self.stage(mapper)?.run(&input, &mut counted(output, Counter::MapOutputRecords, context))?;
-        if let Some(mapper) = self.job.own_mapper() {
-            mapper.adopt_sightings(split.pieces[0].file.name(), context.counters());
-        }
-        Ok(())
+        self.stage(mapper)?.run(&input, &mut counted(output, Counter::MapOutputRecords, context))
     }
 
     fn write_part(&self, records: Counter, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {

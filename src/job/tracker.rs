@@ -17,6 +17,7 @@ use super::{AttemptId, Ground, Job, Side, Sorting, Split};
 use crate::child::adopt_strays;
 use crate::error::{About, Error, Result};
 use crate::map::Mapper;
+use crate::record::evidence::Evidence;
 use crate::record::{Context, Counter, Counters};
 use crate::shuffle::Sorted;
 
@@ -42,6 +43,7 @@ pub fn run(job: &Job, observer: &mut dyn FnMut(Event)) -> Result<Summary> {
         observer,
         started,
         counters,
+        evidence: Evidence::default(),
         attempts,
         partitions,
         warned: false,
@@ -61,6 +63,7 @@ struct Tracker<'a, 'o> {
     observer: &'o mut dyn FnMut(Event),
     started: Instant,
     counters: Counters,
+    evidence: Evidence,
     attempts: Vec<AttemptRecord>,
     partitions: Vec<u64>,
     /// Whether a malformed report has been pointed out; once is enough.
@@ -123,7 +126,8 @@ impl<'a> Tracker<'a, '_> {
             (self.observer)(Event::Warning(warning));
         }
         self.partitions = (0..job.reducers as u32).map(|partition| sorted.records(partition)).collect();
-        self.run_phase(Side::Reduce, job.reducers, |attempt| attempt.reduce(reducer, &sorted)).map(drop)
+        self.run_phase(Side::Reduce, job.reducers, |attempt| attempt.reduce(reducer, &sorted))?;
+        self.evidence.verdict()
     }
 
     /// One attempt does the work of all map tasks, and is then entered for each.
@@ -142,7 +146,8 @@ impl<'a> Tracker<'a, '_> {
     }
 
     fn check_input(&self) -> Result<()> {
-        self.job.own_mapper().map_or(Ok(()), Mapper::check_input)
+        self.job.own_mapper().map_or(Ok(()), Mapper::check_preambles)?;
+        self.evidence.verdict()
     }
 
     /// Whether one attempt of `side` reads the whole input.
@@ -213,6 +218,7 @@ impl<'a> Tracker<'a, '_> {
                 // Part of the output may have moved by the time that this fails, so there is no retry.
                 self.draft.accept(&attempt.output).unwrap_or_else(|error| phase.fail(error));
                 self.counters.absorb(attempt.context.counters());
+                self.evidence.absorb(attempt.context.evidence().findings());
                 phase.results[id.task] = Some(result);
                 phase.settled += 1;
                 State::Succeeded

@@ -21,8 +21,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use itertools::Itertools;
-
 use self::emit::Emitter;
 use self::expr::Field;
 pub use self::pattern::Pattern;
@@ -33,10 +31,9 @@ use crate::error::{Error, Result};
 use crate::os::lock;
 use crate::record::blocks::{Blocks, Origin, Parser, ReadOptions, Text, count_line_ends, whole_lines};
 use crate::record::context::BadData;
-use crate::record::counters::OWN_GROUP;
 use crate::record::input::Input;
 use crate::record::scan::LineEnd;
-use crate::record::{Context, Counter, Counters, Sink};
+use crate::record::{Context, Counter, Sink};
 
 /// The setting under which Hadoop gives each file to one task.
 pub const NO_SPLITS: &str = "-D mapreduce.input.fileinputformat.split.minsize=9223372036854775807";
@@ -89,8 +86,6 @@ pub struct Mapper {
     cutter: Cutter,
     selections: Vec<Selection>,
     options: Options,
-    /// For each selection, which JSON members have turned up.
-    sightings: Vec<Mutex<json::Sightings>>,
     /// The inputs whose `--skip` lines and header have begun but not ended.
     within_preamble: Mutex<BTreeSet<String>>,
 }
@@ -102,8 +97,7 @@ impl Mapper {
         for selection in &selections {
             cutter.columns(&selection.fields).map_err(Error::Usage)?;
         }
-        let sightings = selections.iter().map(|_| Mutex::default()).collect();
-        Ok(Self { cutter, selections, options, sightings, within_preamble: Mutex::default() })
+        Ok(Self { cutter, selections, options, within_preamble: Mutex::default() })
     }
 
     pub fn selections(&self) -> &[Selection] {
@@ -150,41 +144,6 @@ impl Mapper {
     pub fn split<'a>(&'a self, input: Input, file: &'a Path, mid_file: bool, context: &Context) -> Blocks<Pass<'a>> {
         let pass = Pass { mapper: self, file: Some(file), mid_file, context: context.clone() };
         Blocks::new(vec![input], pass, self.options.read, context)
-    }
-
-    /// The JSON members that no record so far has had, each with a message that says so.
-    fn absent_members(&self) -> Vec<(String, String)> {
-        let absent = |(selection, seen): (&Selection, &Mutex<json::Sightings>)| lock(seen).absent(&selection.fields);
-        self.selections.iter().zip(&self.sightings).flat_map(absent).collect()
-    }
-
-    /// Counts what one task's share of the input lacks. A JSON member may yet be in another's.
-    pub fn report_sightings(&self, counters: &Counters) {
-        for (name, _) in self.absent_members() {
-            counters.add_named(OWN_GROUP, &json::absence_counter(&name), 1);
-        }
-        if matches!(self.cutter, Cutter::Json) && !self.sightings.iter().any(|seen| lock(seen).has_records()) {
-            counters.add_named(OWN_GROUP, json::NO_RECORDS_COUNTER, 1);
-        }
-    }
-
-    /// Takes out of `counters` what a child with this command line has reported of `file`, as if it was seen here.
-    pub fn adopt_sightings(&self, file: &Path, counters: &Counters) {
-        if matches!(self.cutter, Cutter::Json)
-            && !counters.remove_named(OWN_GROUP, json::NO_RECORDS_COUNTER)
-            && let Ok(selection) = selection::choose(&self.selections, file)
-        {
-            let is_absent =
-                |field: &Field| counters.remove_named(OWN_GROUP, &json::absence_counter(&field.to_string()));
-            let unseen = self.selections[selection].fields.iter().positions(is_absent).collect();
-            lock(&self.sightings[selection]).note(unseen, || None);
-        }
-    }
-
-    /// Fails for what only the end of the whole input shows, such as a JSON member that no record had.
-    pub fn check_input(&self) -> Result<()> {
-        self.check_preambles()?;
-        self.absent_members().into_iter().next().map_or(Ok(()), |(_, message)| Err(Error::Failed(message)))
     }
 
     /// Fails if an input ended among the lines that `--skip` drops, or before the header after them.
@@ -282,7 +241,7 @@ impl Parser for Pass<'_> {
             Cutter::Lines => words::cut_lines(&mut emitter),
             Cutter::Table(table) => table.cut(&mut emitter),
             Cutter::Regex(pattern) => matches::cut(pattern, &mut emitter),
-            Cutter::Json => json::cut(&self.mapper.sightings[binding.selection], &mut emitter),
+            Cutter::Json => json::cut(&mut emitter),
         }?;
         self.context.count(Counter::MapOutputRecords, emitter.finish()?);
         Ok(())

@@ -52,7 +52,7 @@ pub struct JoinSide {
     /// Set by [`tag_sides`].
     tag: String,
     /// The option as it was typed.
-    label: String,
+    pub label: String,
     glob: GlobMatcher,
 }
 

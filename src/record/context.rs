@@ -4,22 +4,32 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::evidence::{Evidence, Scope};
 use super::tallies::Tallies;
 use super::{Counter, Counters};
 use crate::error::{Error, Result};
 
-/// Counters, a sign of life and a request to stop. Clones share all three.
+/// Counters, evidence about the input, a sign of life and a request to stop. Clones share them all.
 #[derive(Clone, Debug, Default)]
 pub struct Context(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
     counters: Counters,
+    evidence: Evidence,
     ticks: Tallies<1>,
     cancelled: AtomicBool,
 }
 
 impl Context {
+    pub fn new(scope: Scope) -> Self {
+        Self(Arc::new(Shared { evidence: Evidence::new(scope), ..Shared::default() }))
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        &self.0.evidence
+    }
+
     pub fn counters(&self) -> &Counters {
         &self.0.counters
     }

@@ -69,11 +69,6 @@ impl Counters {
         named.len()
     }
 
-    /// Returns whether there was such a counter.
-    pub fn remove_named(&self, group: &str, name: &str) -> bool {
-        lock(&self.named).remove(&(group.to_owned(), name.to_owned())).is_some()
-    }
-
     /// The named counters as ((group, name), value), in that order.
     pub fn named(&self) -> BTreeMap<(String, String), i64> {
         lock(&self.named).clone()

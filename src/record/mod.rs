@@ -10,6 +10,7 @@ pub mod codec;
 pub mod context;
 pub mod counters;
 pub mod decimal;
+pub mod evidence;
 pub mod input;
 mod lanes;
 pub mod output;

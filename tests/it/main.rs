@@ -1,5 +1,6 @@
 //! Tests of the binaries, as a user runs them.
 
+mod cases;
 mod check;
 mod cluster;
 mod combine;

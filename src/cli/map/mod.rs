@@ -73,12 +73,6 @@ impl Plan {
         self.mapper.source(inputs, mid_file, context)
     }
 
-    /// Checks one task's share of the input.
-    fn check_split(&self, context: &Context) -> Result<()> {
-        self.mapper.report_sightings(context.counters());
-        self.mapper.check_preambles()
-    }
-
     /// Fails where the settings of a map task would silently change the result.
     fn check_task(&self, task: &Task) -> Result<()> {
         let keys = self.key_cut().fields;
@@ -113,7 +107,7 @@ fn run(args: &Args, task: Option<&Task>) -> Result<()> {
                 Box::new(NeverBlank { writer, separator: &separator })
             }
         })?;
-        if task.is_some() { plan.check_split(context) } else { plan.mapper.check_input() }
+        plan.mapper.check_preambles()
     })
 }
 

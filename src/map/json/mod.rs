@@ -3,8 +3,6 @@
 mod scan;
 mod tree;
 
-use std::sync::Mutex;
-
 use memchr::memchr2;
 
 use self::scan::{Fault, Scanner, unescape};
@@ -12,7 +10,6 @@ use self::tree::{Found, Node};
 use super::emit::Emitter;
 use super::expr::{Field, listed};
 use crate::error::{Result, quoted};
-use crate::os::lock;
 
 pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     match fields.iter().find(|field| matches!(field, Field::Number(_))) {
@@ -23,57 +20,15 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     }
 }
 
-/// Which of a selection's fields have turned up, so that a misspelt one does not pass for empty.
-#[derive(Debug, Default)]
-pub struct Sightings {
-    /// `None` until there has been a record.
-    unseen: Option<Vec<usize>>,
-    /// The names in one record.
-    example: Option<String>,
-}
-
-pub const NO_RECORDS_COUNTER: &str = "Tasks without JSON records";
-
-/// The counter of tasks that lack `member`, named so that Hadoop changes nothing in it.
-pub fn absence_counter(member: &str) -> String {
-    format!("Tasks without the member {member}").replace([',', '\n', '\r'], " ").chars().take(63).collect()
-}
-
-impl Sightings {
-    pub fn has_records(&self) -> bool {
-        self.unseen.is_some()
-    }
-
-    /// Takes in some records, none of which had the `unseen` fields.
-    pub fn note(&mut self, unseen: Vec<usize>, example: impl FnOnce() -> Option<String>) {
-        match &mut self.unseen {
-            Some(known) => known.retain(|field| unseen.contains(field)),
-            None => *self = Self { unseen: Some(unseen), example: example() },
-        }
-    }
-
-    /// The name of each field that no record had, and a message about it.
-    pub fn absent(&self, fields: &[Field]) -> Vec<(String, String)> {
-        let describe = |&field: &usize| {
-            let name = fields[field].to_string();
-            let example = self.example.as_ref().map(|names| format!("; one of them has {names}")).unwrap_or_default();
-            let shown = quoted(name.as_bytes());
-            let is_flat = name.contains(['.', '[']) && example.contains(&shown);
-            let remedy =
-                if is_flat { format!("; as one name and not a path, that is col({shown})") } else { "".into() };
-            let message = format!("no record has the member {shown}{example}{remedy}");
-            (name, message)
-        };
-        self.unseen.iter().flatten().map(describe).collect()
-    }
-}
-
-pub fn cut(sightings: &Mutex<Sightings>, emitter: &mut Emitter) -> Result<()> {
+pub fn cut(emitter: &mut Emitter) -> Result<()> {
     let (text, fields) = (emitter.text.bytes, &emitter.selection.fields);
     let scanner = Scanner { text, line_end: emitter.pass.line_end() };
     let [lf, cr] = scanner.line_end.bytes();
     let (mut root, mut found) = (Node::new(fields), Found::new(fields.len()));
-    let mut unseen = lock(sightings).unseen.clone().unwrap_or_else(|| (0..fields.len()).collect());
+    let evidence = emitter.pass.context.evidence();
+    let side = emitter.selection.side.as_ref().map(|side| format!(" for {}", side.label)).unwrap_or_default();
+    let subject = |field: usize| format!("the member {}{side}", fields[field]);
+    let mut unseen: Vec<_> = (0..fields.len()).filter(|&field| !evidence.is_found(&subject(field))).collect();
     let mut example = None;
     let mut start = 0;
     while start < text.len() {
@@ -93,7 +48,7 @@ pub fn cut(sightings: &Mutex<Sightings>, emitter: &mut Emitter) -> Result<()> {
         let end = match end {
             Ok(end) => {
                 if !unseen.is_empty() {
-                    unseen.retain(|&field| !found.has(field));
+                    unseen.extract_if(.., |field| found.has(*field)).for_each(|field| evidence.found(&subject(field)));
                 }
                 example.get_or_insert(first);
                 if found.is_encoded {
@@ -112,9 +67,20 @@ pub fn cut(sightings: &Mutex<Sightings>, emitter: &mut Emitter) -> Result<()> {
         start = end + 1;
     }
     if let Some(example) = example {
-        lock(sightings).note(unseen, || Some(member_names(scanner, example)));
+        for field in unseen {
+            evidence.missed(&subject(field), || absent(&fields[field], &member_names(scanner, example)));
+        }
     }
     Ok(())
+}
+
+/// The message for a member that no record has, which would otherwise pass for empty.
+fn absent(field: &Field, example: &str) -> String {
+    let name = field.to_string();
+    let shown = quoted(name.as_bytes());
+    let is_flat = name.contains(['.', '[']) && example.contains(&shown);
+    let remedy = if is_flat { format!("; as one name and not a path, that is col({shown})") } else { "".into() };
+    format!("no record has the member {shown}; one of them has {example}{remedy}")
 }
 
 fn member_names(scanner: Scanner, object: usize) -> String {

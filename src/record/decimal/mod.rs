@@ -8,7 +8,7 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive, Zero};
 
-pub use text::{MAX_DIGITS, NotDecimal};
+pub use text::{MAX_DIGITS, NotDecimal, is_missing};
 
 const POWERS_OF_TEN: [i64; 19] = {
     let mut powers = [1; 19];

@@ -13,6 +13,12 @@ pub const MAX_DIGITS: usize = 100_000;
 /// A sum may have that many on both sides of its point, and a sum of squares twice as many again.
 const MAX_COMPUTED_DIGITS: usize = 5 * MAX_DIGITS;
 
+/// Whether `text`, where a number is wanted, is one of the usual ways to write that there is none.
+pub fn is_missing(text: &[u8]) -> bool {
+    const SPELLINGS: [&[u8]; 7] = [b"", b"-", b"NA", b"N/A", b"NULL", b"\\N", b"NaN"];
+    SPELLINGS.iter().any(|spelling| text.trim_ascii().eq_ignore_ascii_case(spelling))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotDecimal {
     Malformed,
