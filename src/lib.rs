@@ -5,8 +5,10 @@
 pub mod aggregate;
 pub mod child;
 pub mod cli;
+pub mod decimal;
 pub mod error;
 pub mod format;
+pub mod io;
 pub mod job;
 pub mod key;
 pub mod map;

@@ -9,9 +9,9 @@ use super::operation::Operation;
 use super::partial::{self, Format};
 use super::values::{Plain, Values};
 use super::{Aggregation, join};
+use crate::decimal::{Decimal, MAX_DIGITS};
 use crate::error::{Error, Result, quoted};
 use crate::os::simd;
-use crate::record::decimal::{Decimal, MAX_DIGITS};
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
 

@@ -11,7 +11,7 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::preceded;
 
 use super::join::JoinKind;
-use crate::record::decimal::Decimal;
+use crate::decimal::Decimal;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -7,9 +7,9 @@
 //!
 //! A value whose checksum is wrong is ordinary data.
 
+use crate::decimal::Decimal;
 use crate::error::{Error, Result};
 use crate::os::simd::append;
-use crate::record::decimal::Decimal;
 
 const MARK: &[u8] = b"%mr";
 /// Starts a state that never leaves the process, and so needs no name or checksum. No line has

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use bstr::ByteSlice;
 
+use crate::decimal::{Decimal, NotDecimal};
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
-use crate::record::decimal::{Decimal, NotDecimal};
 use crate::record::{Record, Sink};
 
 /// Compares as the output is ordered: the largest result first, an empty one last, ties by key.

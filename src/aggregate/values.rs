@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::record::decimal::Decimal;
+use crate::decimal::Decimal;
 
 /// The usual kind of number, `units / 10^scale`, in a form that a tight loop can use.
 #[derive(Clone, Copy)]

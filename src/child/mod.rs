@@ -26,8 +26,8 @@ pub use stderr::Log;
 pub use wire::{FromChild, ToChild};
 
 use crate::error::{About, Error, Result};
+use crate::io::output::Output;
 use crate::os::pipe::PATIENCE;
-use crate::record::output::Output;
 use crate::record::{Context, Record, Sink, Source, Stage, drain};
 
 /// The folder and the whole environment of a child.
@@ -188,9 +188,9 @@ impl Sink for Feed<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::io::input::Input;
     use crate::record::Records;
     use crate::record::blocks::{Blocks, ReadOptions};
-    use crate::record::input::Input;
     use crate::record::scan::LineEnd;
     use crate::record::text::{KeyCut, KeyedLines, Layout};
 

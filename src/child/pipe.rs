@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
 use crate::error::Error;
+use crate::io::codec::Encoder;
 use crate::os::pipe::{self, PollFlags};
 use crate::record::Context;
-use crate::record::codec::Encoder;
 
 /// Room for whole blocks, yet little enough that a slow reader still shows its progress.
 const CAPACITY: usize = 256 << 10;

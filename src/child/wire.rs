@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::format::binary::{Binary, BinaryWriter};
+use crate::io::input::{Input, Stream};
+use crate::io::output::{Outlet, Output};
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::input::{Input, Stream};
-use crate::record::output::{Outlet, Output};
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};
 use crate::record::{Context, Sink, Turn, drain};

@@ -6,9 +6,9 @@ use super::stage::{Separator, StageArgs, separator_parser};
 use super::task::Task;
 use crate::aggregate::{Aggregation, Operations};
 use crate::error::Result;
+use crate::io::input::Input;
 use crate::record::Context;
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::input::Input;
 use crate::record::text::{KeyCut, KeyedLines};
 
 pub const OPERATIONS_HELP: &str = "\

@@ -11,7 +11,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use crate::error::{About, Result};
-use crate::record::output::Output;
+use crate::io::output::Output;
 
 /// The heading of the options that are written with one dash, such as `-input`.
 pub const HADOOPS_OPTIONS: &str = "Options of Hadoop Streaming";

@@ -13,14 +13,14 @@ use super::task::Task;
 use super::{parse_bytes, parse_size, tell};
 use crate::child::findings;
 use crate::error::Result;
+use crate::io::output::Output;
+use crate::io::scratch::Scratch;
 use crate::os::limits;
 use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
 use crate::record::context::BadData;
 use crate::record::counters::OWN_GROUP;
 use crate::record::evidence::Scope;
-use crate::record::output::Output;
 use crate::record::scan::LineEnd;
-use crate::record::scratch::Scratch;
 use crate::record::text::KeyCut;
 use crate::record::{Context, Counter};
 

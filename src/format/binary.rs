@@ -4,8 +4,8 @@ use std::io;
 
 use super::{Form, Kind, Kinds, typed, wire};
 use crate::error::Result;
+use crate::io::output::Outlet;
 use crate::record::blocks::{Parser, Text};
-use crate::record::output::Outlet;
 use crate::record::{BATCH, Record, Sink};
 
 /// One of the two protocols, and the parser of what a child writes in it.

@@ -16,10 +16,10 @@ use super::sequence::{Compression, SequenceReader, SequenceWriter};
 use super::xml::{Marks, XmlRecords};
 use super::{Form, Kind, Kinds, typed, wire};
 use crate::error::Result;
+use crate::io::codec::Codec;
+use crate::io::input::Input;
+use crate::io::output::Output;
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::codec::Codec;
-use crate::record::input::Input;
-use crate::record::output::Output;
 use crate::record::{Context, Record, Records, Sink, Source, drain};
 
 type Pairs = Vec<(Vec<u8>, Vec<u8>)>;

@@ -8,10 +8,10 @@ use std::sync::{LazyLock, Mutex};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::error::{About, Error, Result};
+use crate::io::codec::Codec;
+use crate::io::input::{Input, Stream};
 use crate::os::lock;
 use crate::record::blocks::LONGEST_RECORD;
-use crate::record::codec::Codec;
-use crate::record::input::{Input, Stream};
 use crate::record::{Context, Reader, Record, Records, Sink, Source};
 
 const CDATA_START: &[u8] = b"CDATA[";

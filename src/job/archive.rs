@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use tar::EntryType;
 
 use crate::error::{About, Result, quoted};
-use crate::record::codec::Codec;
+use crate::io::codec::Codec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Archive {

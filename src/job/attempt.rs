@@ -17,11 +17,11 @@ use super::ship::Stored;
 use super::{AttemptId, Builtin, Job, Properties, Role, Side, Sorting, Split, Step, Work, variable_name};
 use crate::child::{Child, Log, Surroundings, findings};
 use crate::error::{About, Error, Result};
+use crate::io::scratch::Scratch;
 use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::os::simd::equal;
 use crate::record::evidence::Scope;
-use crate::record::scratch::Scratch;
 use crate::record::{Context, Counter, Discard, MakeSink, Record, Sink, Stage, Turn, counted, tap};
 use crate::shuffle::{Combiner, Sorted, SpillRule};
 

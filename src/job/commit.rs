@@ -16,9 +16,9 @@ use rustix::io::Errno;
 
 use super::Ground;
 use crate::error::{About, Error, Result};
+use crate::io::scratch::Scratch;
 use crate::os::cleanup::Cleanup;
 use crate::os::folder::PrivateFolder;
-use crate::record::scratch::Scratch;
 
 pub(super) const PREFIX: &str = ".mr-run-";
 const TEMPORARY: &str = "_temporary";

@@ -9,8 +9,8 @@ use super::sorting::SORT_MB;
 use super::{Job, Role, Side, Step, Steps, Work};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::child::{FromChild, ToChild};
+use crate::io::codec::Codec;
 use crate::map::Mapper;
-use crate::record::codec::Codec;
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyCut, Layout};
 

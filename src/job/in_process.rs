@@ -7,8 +7,8 @@ use super::input::Piece;
 use super::{Builtin, Sorting, Split, Step};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::error::{About, Result};
+use crate::io::input::Input;
 use crate::map::Mapper;
-use crate::record::input::Input;
 use crate::record::{Context, Counter, MakeSink, Sink, Source, Stage, drain, tap};
 use crate::shuffle::{Shuffle, Sorted};
 

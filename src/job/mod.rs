@@ -59,8 +59,8 @@ pub use step::{Step, Steps, Work};
 pub use tracker::run;
 
 use crate::error::{About, Result};
+use crate::io::scratch::Scratch;
 use crate::os::folder;
-use crate::record::scratch::Scratch;
 use crate::record::{Context, Counter};
 use crate::shuffle::Shuffle;
 

@@ -6,10 +6,10 @@ use super::Properties;
 use crate::error::Result;
 use crate::format::Kinds;
 use crate::format::sequence::{Compression, SequenceWriter};
+use crate::io::codec::Codec;
+use crate::io::output::Output;
 use crate::os::lock;
 use crate::record::MakeSink;
-use crate::record::codec::Codec;
-use crate::record::output::Output;
 use crate::record::{Record, Sink, Turn};
 
 const TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";

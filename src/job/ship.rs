@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use super::archive::Archive;
 use super::{Ground, Paths, Properties};
 use crate::error::{About, Error, Result};
-use crate::record::scratch::Scratch;
+use crate::io::scratch::Scratch;
 
 /// The option that named something to ship.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,10 +28,10 @@ pub use self::selection::{JoinSide, Selection};
 pub use self::table::{Dialect, Table};
 pub use self::words::Words;
 use crate::error::{Error, Result};
+use crate::io::input::Input;
 use crate::os::lock;
 use crate::record::blocks::{Blocks, Origin, Parser, ReadOptions, Text, count_line_ends, whole_lines};
 use crate::record::context::BadData;
-use crate::record::input::Input;
 use crate::record::scan::LineEnd;
 use crate::record::{Context, Counter, Sink};
 

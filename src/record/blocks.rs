@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr_iter, memrchr2};
 
-use super::input::{Input, Stream};
 use super::scan::LineEnd;
 use super::{Context, Reader, Sink, Source};
 use crate::error::{About, Error, Result};
+use crate::io::input::{Input, Stream};
 use crate::os::lock;
 
 /// The longest record that any part of the engine takes, as in Hadoop.

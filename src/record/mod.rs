@@ -3,22 +3,16 @@
 //! Everything between a file and a file is one or the other. Cutters and merges are sources;
 //! sort buffers, aggregators and writers are sinks; [`pump`] connects them on several threads.
 
-mod aligned;
 mod batch;
 pub mod blocks;
-pub mod codec;
 pub mod context;
 pub mod counters;
-pub mod decimal;
 pub mod evidence;
-pub mod input;
 mod lanes;
-pub mod output;
 mod owned;
 mod pump;
 mod relay;
 pub mod scan;
-pub mod scratch;
 pub mod tag;
 mod tallies;
 pub mod text;

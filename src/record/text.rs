@@ -5,10 +5,10 @@ use std::hint::select_unpredictable;
 use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
-use super::output::{Outlet, Output};
 use super::scan::{LineEnd, mask_at};
 use super::{Batcher, Record, Sink, Turn};
 use crate::error::Result;
+use crate::io::output::{Outlet, Output};
 use crate::os::simd::append;
 
 /// Where a line's key ends: at its `fields`th separator, or else with the line.

@@ -9,8 +9,8 @@ use super::piece::{Index, Piece};
 use super::run::{Run, segments_of};
 use super::window::Windows;
 use crate::error::Result;
+use crate::io::output::{Outlet, Output};
 use crate::os::{HUGE_PAGE, lock};
-use crate::record::output::{Outlet, Output};
 use crate::record::{Lane, STRETCH, run_lanes};
 
 impl Shuffle {

@@ -36,9 +36,9 @@ pub use merge::Merge;
 pub use sort::Front;
 pub use sorter::Sorter;
 
+use crate::io::scratch::Scratch;
 use crate::key::{HashPartitioner, Order, Partitioner};
 use crate::os::lock;
-use crate::record::scratch::Scratch;
 use crate::record::text::KeyCut;
 use crate::record::{Context, Stage};
 use run::{Run, segments_of};

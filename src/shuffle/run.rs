@@ -11,8 +11,8 @@ use rustix::io::{pread, retry_on_intr};
 
 use super::page::{self, HEADER_SIZE, PAGE_SIZE, Slice};
 use crate::error::{About, Result};
+use crate::io::scratch::ScratchFile;
 use crate::os::{LEAST_MAPPED, footprint, limits, lock};
-use crate::record::scratch::ScratchFile;
 
 pub struct Run {
     pub store: Store,

@@ -11,8 +11,8 @@ use super::window::Wrapping;
 use super::wrap::Presorted;
 use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
+use crate::io::output::{Outlet, Output};
 use crate::os::reserve;
-use crate::record::output::{Outlet, Output};
 use crate::record::{Counter, Discard, Record, Sink, Turn, drain};
 
 /// The most runs that are merged at once, whatever the memory.

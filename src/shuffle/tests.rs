@@ -8,9 +8,9 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::error::Result;
+use crate::io::input::Input;
+use crate::io::output::Output;
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::input::Input;
-use crate::record::output::Output;
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyedLines, Layout, LineWriter};
 use crate::record::{Counter, Record, Records, Sink, Source, drain, pump, tap};

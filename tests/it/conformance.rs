@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
-use mrtools::record::codec::Codec;
+use mrtools::io::codec::Codec;
 use serde_json::Value;
 
 use crate::support::{Sandbox, lacks, project};

@@ -8,9 +8,9 @@ use crate::aggregate::operation::Kind;
 use crate::aggregate::partial::{WordWriter, Words, damaged, write_count};
 use crate::aggregate::pile::Pile;
 use crate::aggregate::values::Values;
+use crate::decimal::Decimal;
 use crate::error::Result;
 use crate::os::simd::append;
-use crate::record::decimal::Decimal;
 
 /// Byte strings, each with a number of occurrences. Its state is a count and an item, for each item.
 #[derive(Default)]

@@ -4,8 +4,8 @@ use crate::aggregate::column::{Accumulator, Settings};
 use crate::aggregate::operation::Kind;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
+use crate::decimal::Decimal;
 use crate::error::{Error, Result};
-use crate::record::decimal::Decimal;
 
 #[derive(Default)]
 pub struct Mean {

@@ -2,7 +2,7 @@
 //!
 //! The bytes are a sign bit, the length of the whole part, and the digits; all inverted if negative.
 
-use crate::record::decimal::Decimal;
+use crate::decimal::Decimal;
 
 const NOT_NEGATIVE: u32 = 1 << 31;
 

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use crate::aggregate::column::{Accumulator, Settings};
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::{Plain, Values};
+use crate::decimal::Decimal;
 use crate::error::Result;
-use crate::record::decimal::Decimal;
 
 pub trait Fold: Default + Send {
     fn fold(result: &mut Decimal, number: &Decimal);

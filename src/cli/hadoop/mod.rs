@@ -92,7 +92,7 @@ fn launch(launcher: &str, mut words: &[OsString]) -> Result<ExitCode> {
 }
 
 fn version() -> Result<()> {
-    let output = crate::record::output::Output::stdout()?;
+    let output = crate::io::output::Output::stdout()?;
     let text = format!("Hadoop {HADOOP_VERSION}\nStood in for by mr-hadoop {}\n", env!("CARGO_PKG_VERSION"));
     output.write(text.as_bytes())
 }

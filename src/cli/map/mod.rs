@@ -9,9 +9,9 @@ use clap::CommandFactory;
 pub use self::args::Args;
 use super::task::{MAP_KEY_FIELDS, Task};
 use crate::error::{Error, Result};
+use crate::io::input::Input;
 use crate::map::{Mapper, NO_SPLITS, Options, Pass};
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::input::Input;
 use crate::record::text::{KeyCut, Layout, LineWriter};
 use crate::record::{Context, Counter, Record, Sink, pump};
 

@@ -19,10 +19,10 @@ use clap::{CommandFactory, Parser};
 
 use super::tell;
 use crate::error::{About, Error, Result};
+use crate::io::output::Output;
 use crate::job::event::{Event, Summary};
 use crate::job::{self, Destination, Job, Paths};
 use crate::os::{cleanup, session};
-use crate::record::output::Output;
 
 pub fn command() -> clap::Command {
     Args::command()

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use crate::error::{About, Error, Result};
+use crate::io::output::Output;
 use crate::key::Partitioner;
 use crate::key::gnu::LineOrder;
 use crate::os::folder::PrivateFolder;
-use crate::record::output::Output;
 
 /// Partitions whole lines by the first key of an order.
 #[derive(Debug)]

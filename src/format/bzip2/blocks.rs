@@ -11,7 +11,7 @@ use std::ops::Range;
 use bzip2::bufread::BzDecoder;
 
 use crate::format::wire::damaged;
-use crate::record::input::Stream;
+use crate::io::input::Stream;
 
 const BLOCK: u64 = 0x3141_5926_5359;
 const END: u64 = 0x1772_4538_5090;

@@ -11,8 +11,8 @@ use std::path::Path;
 use memchr::{memchr2, memmem};
 
 use crate::error::{About, Result};
+use crate::io::input::Input;
 use crate::record::Context;
-use crate::record::input::Input;
 use blocks::Blocks;
 
 /// The whole lines of one split, or its whole records if there is a `delimiter`.

@@ -21,7 +21,7 @@ pub use writer::SequenceWriter;
 use super::wire::{self, damaged};
 use super::{Kind, Kinds};
 use crate::error::{About, Result, quoted};
-use crate::record::codec::Codec;
+use crate::io::codec::Codec;
 
 const MAGIC: &[u8; 3] = b"SEQ";
 const VERSION: u8 = 6;

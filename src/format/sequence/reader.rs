@@ -12,9 +12,9 @@ use super::{Compression, ESCAPE, Header};
 use crate::error::{About, Error, Result};
 use crate::format::Kinds;
 use crate::format::wire::{self, damaged};
+use crate::io::codec::Codec;
 use crate::os::lock;
 use crate::record::blocks::LONGEST_RECORD;
-use crate::record::codec::Codec;
 use crate::record::{Context, Counter, Reader, Records, Sink, Source};
 
 const TRUNCATED: &str = "the sequence file is truncated, or a length in it is damaged";

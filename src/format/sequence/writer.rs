@@ -7,8 +7,8 @@ use super::{Compression, Header, SYNC_INTERVAL};
 use crate::error::{About, Result};
 use crate::format::form::bad_record;
 use crate::format::{Kinds, wire};
-use crate::record::codec::Codec;
-use crate::record::output::{Outlet, Output};
+use crate::io::codec::Codec;
+use crate::io::output::{Outlet, Output};
 use crate::record::{Record, Sink, Turn};
 
 /// The only sink of its output. The file is whole once this has been finished.

@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 use itertools::Itertools;
 
 use crate::error::{About, Error, Result};
-use crate::record::input::is_hidden;
+use crate::io::input::is_hidden;
 
 const MOST_ALTERNATIVES: usize = 100_000;
 

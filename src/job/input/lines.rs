@@ -10,9 +10,9 @@ use memchr::{memchr, memchr2, memmem};
 use super::Piece;
 use crate::error::{About, Result};
 use crate::format::bzip2;
+use crate::io::codec::Codec;
+use crate::io::input::Input;
 use crate::record::blocks::{Parser, Text, UTF8_MARK, whole_lines};
-use crate::record::codec::Codec;
-use crate::record::input::Input;
 use crate::record::scan::LineEnd;
 use crate::record::{Batcher, Context, Record, Records, Sink};
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::{InputFormat, glob};
 use crate::error::{About, Error, Result};
+use crate::io::input::{Input, is_descriptor, visible_entries};
+use crate::io::scratch::Scratch;
 use crate::job::{Paths, Properties};
 use crate::record::Context;
-use crate::record::input::{Input, is_descriptor, visible_entries};
-use crate::record::scratch::Scratch;
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const IGNORE_FOLDERS: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";

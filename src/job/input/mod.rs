@@ -21,9 +21,9 @@ use crate::error::{About, Error, Result};
 use crate::format::Kinds;
 use crate::format::sequence::SYNC_INTERVAL;
 use crate::format::xml::Marks;
+use crate::io::codec::Codec;
+use crate::io::input::Input;
 use crate::record::blocks::{Blocks, ReadOptions, is_utf16_mark};
-use crate::record::codec::Codec;
-use crate::record::input::Input;
 use crate::record::{Context, Record, Sink, Source, drain};
 
 const LOCAL_BLOCK: u64 = 32 << 20;

@@ -5,8 +5,8 @@ use crate::error::{Error, Result};
 use crate::format::sequence::{SequenceReader, is_sequence_file};
 use crate::format::xml::{Marks, XmlRecords};
 use crate::format::{Form, Kinds, converted};
+use crate::io::codec::Codec;
 use crate::job::{Properties, Request, format_class};
-use crate::record::codec::Codec;
 use crate::record::{Context, Source};
 
 pub const SEQUENCE: &str = "SequenceFileInputFormat";

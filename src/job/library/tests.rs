@@ -1,9 +1,9 @@
 use std::io::Cursor;
 
 use super::*;
+use crate::io::input::Input;
 use crate::record::Context;
 use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::input::Input;
 use crate::record::text::KeyedLines;
 
 /// Runs a class on `key→value` lines, and gives its records as `key=value`, or else its error.

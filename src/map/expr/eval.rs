@@ -9,8 +9,8 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::{Expr, Field, Function, Kind, Operator};
+use crate::decimal::{Decimal, NotDecimal};
 use crate::os::simd::append;
-use crate::record::decimal::{Decimal, NotDecimal};
 
 /// Why a row is bad data.
 pub type Problem = String;

@@ -9,7 +9,7 @@ pub use self::field::{Field, Step};
 pub(super) use self::field::{listed, same_name};
 pub(super) use self::parse::Scope;
 use super::Pattern;
-use crate::record::decimal::Decimal;
+use crate::decimal::Decimal;
 
 /// Operators of one rank are kept in a list, so the tree is only as deep as the brackets are.
 #[derive(Debug)]

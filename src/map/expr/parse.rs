@@ -22,9 +22,9 @@ use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 use super::{Expr, Field, Function, Kind, Operator, Step};
+use crate::decimal::Decimal;
 use crate::error::{Error, Result};
 use crate::map::Pattern;
-use crate::record::decimal::Decimal;
 
 /// Bounds the stack, here and in all that walks an expression or a path.
 const DEEPEST: usize = 64;

@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::rows::Rows;
 use super::{Dialect, Table, USE_CSV, check_quotes, overrun};
+use crate::decimal::Decimal;
 use crate::error::{Result, quoted};
 use crate::map::expr::{Field, listed, same_name};
 use crate::map::{Binding, Pass};
 use crate::record::blocks::{Text, count_line_ends};
-use crate::record::decimal::Decimal;
 
 /// How many rows below a doubtful header are searched for the real one.
 const TITLE_ROWS: usize = 30;

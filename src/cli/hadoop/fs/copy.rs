@@ -7,7 +7,7 @@ use super::Shell;
 use super::entry::{EXISTS, Entry, IS_FOLDER, IS_NO_FOLDER, MISSING};
 use super::show::pour;
 use crate::error::{About, Result};
-use crate::record::output::Output;
+use crate::io::output::Output;
 
 /// The sources and the destination, which may be left out after a single source.
 fn operands<'a>(shell: &Shell<'a>) -> (&'a [&'a str], &'a str) {

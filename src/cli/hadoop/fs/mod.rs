@@ -13,8 +13,8 @@ use itertools::Itertools;
 
 use crate::cli::tell;
 use crate::error::{Error, Result};
+use crate::io::output::Output;
 use crate::job::Paths;
-use crate::record::output::Output;
 use entry::Entry;
 
 /// A command's name, its synopsis, and its code. The synopsis is also what decides which flags,

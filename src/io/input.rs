@@ -7,9 +7,9 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::codec::Codec;
-use super::{Context, Counter};
 use crate::error::{About, Error, Result};
 use crate::os::pipe::{self, PollFlags};
+use crate::record::{Context, Counter};
 
 pub type Stream = Box<dyn Read + Send>;
 

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Turn;
 use super::aligned::Aligned;
 use super::codec::{Codec, Encoder};
 use super::input::is_descriptor;
 use crate::error::{About, Error, Result};
 use crate::os::cleanup::Cleanup;
 use crate::os::{lock, pipe};
+use crate::record::Turn;
 
 /// A destination that threads share, each through an [`Outlet`] of its own.
 pub struct Output {
