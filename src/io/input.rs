@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::codec::Codec;
 use crate::error::{About, Error, Result};
 use crate::os::pipe::{self, PollFlags};
+use crate::os::pipe_mark;
 use crate::record::{Context, Counter};
 
 pub type Stream = Box<dyn Read + Send>;
@@ -171,6 +172,11 @@ impl Read for Watched {
         }
         let count = self.file.read(buffer)?;
         self.ended = count == 0;
+        if self.ended && self.may_block && pipe_mark::writer_failed(&self.file) {
+            return Err(io::Error::other(Error::Failed(
+                "a stage before this one in the pipe has failed, so the input is not whole".to_owned(),
+            )));
+        }
         self.context.count(Counter::BytesRead, count);
         Ok(count)
     }

@@ -146,12 +146,6 @@ impl<'a> Attempt<'a> {
         }
         let source = self.job.input.open(split, context)?;
         let input = counted(&*source, Counter::MapInputRecords, context);
-        let input = tap(&input, |records: &[Record]| {
-            if self.job.input.keeps_cr {
-                context.count(Counter::MapInputRecords, records.iter().map(lines_ended_by_cr).sum());
-            }
-            Ok(())
-        });
         self.stage(mapper)?.run(&input, &mut counted(output, Counter::MapOutputRecords, context))
     }
 
@@ -183,11 +177,6 @@ impl<'a> Attempt<'a> {
         };
         Ok(check::around(self.job, &self.id, step.role, converting(self.job, &self.id, step, stage)?))
     }
-}
-
-/// The further lines that Hadoop would count in a line that was read up to its LF.
-fn lines_ended_by_cr(line: &Record) -> usize {
-    memchr::memchr_iter(b'\r', line.value).filter(|cr| cr + 1 < line.value.len()).count()
 }
 
 /// Makes the function for a [`tap`] that counts runs of equal keys.

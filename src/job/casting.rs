@@ -66,11 +66,11 @@ impl Casting<'_> {
         let hides_keys = properties.flag("stream.map.input.ignoreKey", self.input.hides_keys());
         let input = match self.wire(&format!("stream.{side}.input"))? {
             Wire::Binary(protocol) => ToChild::Binary(protocol),
-            Wire::KeyOnlyText => ToChild::Lines(Layout::KeyOnly, LineEnd::Newline),
-            Wire::Text if role == Role::Mapper && hides_keys => ToChild::Lines(Layout::ValueOnly, LineEnd::Newline),
-            Wire::Text => ToChild::Lines(Layout::Joined(separator("input")), LineEnd::Newline),
+            Wire::KeyOnlyText => ToChild::Lines(Layout::KeyOnly, LineEnd::Hadoop),
+            Wire::Text if role == Role::Mapper && hides_keys => ToChild::Lines(Layout::ValueOnly, LineEnd::Hadoop),
+            Wire::Text => ToChild::Lines(Layout::Joined(separator("input")), LineEnd::Hadoop),
         };
-        let lines = |fields| FromChild::Lines(KeyCut { separator: separator("output"), fields }, LineEnd::Newline);
+        let lines = |fields| FromChild::Lines(KeyCut { separator: separator("output"), fields }, LineEnd::Hadoop);
         let (output, gives) = match self.wire(&format!("stream.{side}.output"))? {
             Wire::Binary(protocol) => (FromChild::Binary(protocol), protocol.kinds()),
             // A combiner has to give values back if it got any.

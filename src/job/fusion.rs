@@ -33,7 +33,7 @@ pub enum Builtin {
     Reduce(Reduction),
 }
 
-/// Lets the pipes of `own` stages carry what Hadoop's cannot: `-z` records, UTF-16, and a CR within CSV quotes.
+/// Lets the pipes of `own` stages carry what Hadoop's cannot: `-z` records, UTF-16, and a CR within a line.
 pub fn widen_pipes(own: &[OwnStage], steps: &mut Steps, input: &mut InputFormat) {
     for stage in own {
         if let Some(Work::Command { input: ToChild::Lines(_, to), output: FromChild::Lines(_, from), .. }) =
@@ -46,8 +46,7 @@ pub fn widen_pipes(own: &[OwnStage], steps: &mut Steps, input: &mut InputFormat)
             if stage.line_end == LineEnd::Nul {
                 parser.delimiter.get_or_insert(vec![0]);
             }
-            input.keeps_cr = matches!(&stage.builtin, Builtin::Map(mapper) if mapper.quotes_line_ends())
-                && matches!(parser, LineParser { delimiter: None, too_long: usize::MAX, .. })
+            input.keeps_cr = matches!(parser, LineParser { delimiter: None, too_long: usize::MAX, .. })
                 && matches!(input.splitter, Splitter::Size { .. })
                 && steps.mapper.ignores_keys();
         }
@@ -73,7 +72,7 @@ impl Job {
     fn can_fuse(&self, stage: &OwnStage) -> bool {
         let pipes = |step: &'_ Step| match &step.work {
             Work::Command { input: ToChild::Lines(layout, _), output: FromChild::Lines(cut, end), .. } => {
-                Some((layout.clone(), cut.clone())).filter(|_| *end == stage.line_end)
+                Some((layout.clone(), cut.clone())).filter(|_| end.byte() == stage.line_end.byte())
             }
             _ => None,
         };

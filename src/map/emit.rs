@@ -8,7 +8,7 @@ use super::{Binding, Pass, Selection};
 use crate::error::{Result, quoted};
 use crate::os::simd::append;
 use crate::record::blocks::Text;
-use crate::record::scan::LineEnd;
+use crate::record::scan::{LineEnd, has_lone_cr};
 use crate::record::{Batcher, Record, Sink};
 
 /// A whole key or value that needs no building.
@@ -80,8 +80,8 @@ impl<'a, 's> Emitter<'a, 's> {
     /// Whether any line of the text can be written as it is.
     pub fn lines_are_plain(&self) -> bool {
         match self.pass.line_end() {
-            LineEnd::Newline => memchr(b'\t', self.text.bytes).is_none(),
             LineEnd::Nul => is_plain(self.text.bytes),
+            _ => memchr(b'\t', self.text.bytes).is_none() && !has_lone_cr(self.text.bytes),
         }
     }
 

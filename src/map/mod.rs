@@ -119,11 +119,6 @@ impl Mapper {
         self.selections.iter().any(|selection| selection.side.is_some() || !selection.values.is_empty())
     }
 
-    /// Whether a line end can be data, as it is within a CSV field's quotes.
-    pub fn quotes_line_ends(&self) -> bool {
-        matches!(&self.cutter, Cutter::Table(Table { dialect: Dialect::Quoted(_), .. }))
-    }
-
     /// Whether it matters where one file ends and the next begins.
     pub fn tells_files_apart(&self) -> bool {
         matches!(&self.cutter, Cutter::Table(table) if table.has_preamble())

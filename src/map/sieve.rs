@@ -1,6 +1,6 @@
 //! Passes over the lines that a regex cannot match, without a search for each.
 
-use memchr::memrchr2;
+use memchr::memrchr;
 use regex_automata::meta::Regex;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
@@ -15,14 +15,14 @@ pub fn loosened(pattern: &str) -> Option<Regex> {
             HirKind::Look(Look::End | Look::EndLF | Look::EndCRLF) => Hir::look(Look::EndCRLF),
             // Unicode's word boundaries would rule out the fastest engine.
             HirKind::Empty | HirKind::Look(_) => Hir::empty(),
-            HirKind::Literal(literal) if literal.0.iter().any(|byte| b"\n\r".contains(byte)) => Hir::fail(),
+            HirKind::Literal(literal) if literal.0.contains(&b'\n') => Hir::fail(),
             HirKind::Literal(literal) => Hir::literal(literal.0),
             HirKind::Class(Class::Unicode(mut class)) => {
-                class.difference(&ClassUnicode::new(['\n', '\r'].map(|end| ClassUnicodeRange::new(end, end))));
+                class.difference(&ClassUnicode::new([ClassUnicodeRange::new('\n', '\n')]));
                 Hir::class(Class::Unicode(class))
             }
             HirKind::Class(Class::Bytes(mut class)) => {
-                class.difference(&ClassBytes::new(b"\n\r".map(|end| ClassBytesRange::new(end, end))));
+                class.difference(&ClassBytes::new([ClassBytesRange::new(b'\n', b'\n')]));
                 Hir::class(Class::Bytes(class))
             }
             HirKind::Repetition(repetition) => Hir::repetition(repetition.with(loosen((*repetition.sub).clone()))),
@@ -59,7 +59,7 @@ impl<'a> Sieve<'a> {
         }
         let valid = &self.text[from..self.valid_end];
         let passed = &valid[..self.regex.find(valid).map_or(valid.len(), |found| found.start())];
-        from + memrchr2(b'\n', b'\r', passed).map_or(0, |end| end + 1)
+        from + memrchr(b'\n', passed).map_or(0, |end| end + 1)
     }
 }
 

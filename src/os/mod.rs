@@ -6,6 +6,7 @@ pub mod cleanup;
 pub mod folder;
 pub mod limits;
 pub mod pipe;
+pub mod pipe_mark;
 pub mod session;
 pub mod simd;
 

@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr_iter, memrchr2};
 
 use super::scan::LineEnd;
-use super::{Context, Reader, Sink, Source};
+use super::{Context, Reader, Sink, Source, cr_lines};
 use crate::error::{About, Error, Result};
 use crate::io::input::{Input, Stream};
 use crate::os::lock;
@@ -46,7 +46,7 @@ pub fn whole_lines(bytes: &[u8], line_end: LineEnd) -> usize {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ReadOptions {
-    /// What counts as a line in messages.
+    /// What counts as a line in messages. Under [`LineEnd::Newline`], a file may also have CR line ends throughout.
     pub line_end: LineEnd,
     pub max_record: usize,
     /// Decode inputs that are marked as UTF-16, which Hadoop does not.
@@ -60,7 +60,7 @@ pub struct ReadOptions {
 impl Default for ReadOptions {
     fn default() -> Self {
         Self {
-            line_end: LineEnd::Newline,
+            line_end: LineEnd::Hadoop,
             max_record: LONGEST_RECORD,
             utf16: false,
             unmarked_stdin: false,
@@ -74,6 +74,8 @@ impl Default for ReadOptions {
 pub struct Origin {
     pub name: String,
     pub path: Option<PathBuf>,
+    /// Its lines ended in CR, for which its texts have LF.
+    pub ends_in_cr: bool,
     options: ReadOptions,
 }
 
@@ -84,6 +86,8 @@ pub struct Text<'a> {
     pub origin: &'a Origin,
     /// Where `bytes` start in the decoded input; a byte-order mark counts.
     pub offset: u64,
+    /// This is the input's last text. It is empty only where eager reading has already passed on the last record.
+    pub ends_input: bool,
     /// Lines before `bytes`. They are counted only for inputs that cannot be read again.
     lines_before: Option<usize>,
 }
@@ -117,11 +121,12 @@ impl Text<'_> {
     fn recount(&self) -> io::Result<usize> {
         let Origin { path, options, .. } = self.origin;
         let input = Input::File(path.clone().ok_or(io::ErrorKind::NotFound)?);
+        let line_end = if self.origin.ends_in_cr { LineEnd::Hadoop } else { options.line_end };
         let mut before = open(input, options, &Context::default())?.take(self.offset);
         let (mut lines, mut chunk, mut after_cr) = (0, Vec::new(), false);
         while before.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
-            lines += count_line_ends(&chunk, options.line_end) - usize::from(after_cr && chunk[0] == b'\n');
-            after_cr = options.line_end == LineEnd::Newline && chunk.ends_with(b"\r");
+            lines += count_line_ends(&chunk, line_end) - usize::from(after_cr && chunk[0] == b'\n');
+            after_cr = line_end == LineEnd::Hadoop && chunk.ends_with(b"\r");
             chunk.clear();
         }
         Ok(lines)
@@ -130,7 +135,7 @@ impl Text<'_> {
 
 pub fn count_line_ends(bytes: &[u8], line_end: LineEnd) -> usize {
     let is_lone = |&cr: &usize| bytes.get(cr + 1) != Some(&b'\n');
-    let lone_crs = if line_end == LineEnd::Newline { memchr_iter(b'\r', bytes).filter(is_lone).count() } else { 0 };
+    let lone_crs = if line_end == LineEnd::Hadoop { memchr_iter(b'\r', bytes).filter(is_lone).count() } else { 0 };
     memchr_iter(line_end.byte(), bytes).count() + lone_crs
 }
 
@@ -187,14 +192,15 @@ struct Part<S> {
     range: Range<usize>,
     origin: Arc<Origin>,
     offset: u64,
+    ends_input: bool,
     lines_before: Option<usize>,
     state: S,
 }
 
 impl<S> Part<S> {
     fn text<'a>(&'a self, buffer: &'a [u8]) -> Text<'a> {
-        let Self { offset, lines_before, .. } = *self;
-        Text { bytes: &buffer[self.range.clone()], origin: &self.origin, offset, lines_before }
+        let Self { offset, ends_input, lines_before, .. } = *self;
+        Text { bytes: &buffer[self.range.clone()], origin: &self.origin, offset, ends_input, lines_before }
     }
 
     fn skip(&mut self, length: usize, buffer: &[u8]) {
@@ -217,11 +223,22 @@ impl<P: Parser> Blocks<P> {
     }
 
     fn open(&self, input: Input) -> Result<OpenInput<P::State>> {
-        let origin = Origin { name: input.name(), path: input.path().map(Into::into), options: self.options };
+        let mut origin =
+            Origin { name: input.name(), path: input.path().map(Into::into), ends_in_cr: false, options: self.options };
         let lines_before = (!input.path().is_some_and(|path| path.is_file())).then_some(0);
         let offset = first_offset(&input, &self.options);
-        let stream = open(input, &self.options, &self.context).about(&origin.name)?;
-        let next = Part { range: 0..0, origin: Arc::new(origin), offset, lines_before, state: P::State::default() };
+        let mut stream = open(input, &self.options, &self.context).about(&origin.name)?;
+        if offset == 0 && self.options.line_end == LineEnd::Newline {
+            (stream, origin.ends_in_cr) = cr_lines::translate(stream).about(&origin.name)?;
+        }
+        let next = Part {
+            range: 0..0,
+            origin: Arc::new(origin),
+            offset,
+            ends_input: false,
+            lines_before,
+            state: P::State::default(),
+        };
         Ok(OpenInput { stream, next, carried: Vec::new() })
     }
 
@@ -253,12 +270,15 @@ impl<P: Parser> Blocks<P> {
             }
             let text = part.text(buffer);
             self.refuse_long_records(&text, &part.state)?;
-            let whole = if count == 0 { text.bytes.len() } else { self.parser.whole_records(text.bytes, &part.state) };
+            // Holding a byte back keeps the last record for the text that is known to be the last.
+            let offered = &text.bytes[..text.bytes.len().saturating_sub(usize::from(!self.options.eager))];
+            let whole = if count == 0 { text.bytes.len() } else { self.parser.whole_records(offered, &part.state) };
             if whole > 0 || count == 0 {
                 input.carried.clear();
                 input.carried.extend_from_slice(&text.bytes[whole..]);
                 part.range.end = part.range.start + whole;
-                return Ok(count == 0);
+                part.ends_input = count == 0;
+                return Ok(part.ends_input);
             }
             next_search = if length < 4096 { 0 } else { end + length };
             goal = goal.max(end + length.min(self.options.max_record.saturating_sub(length)) + 8);
@@ -329,7 +349,7 @@ impl<P: Parser> Reader for Block<'_, P> {
             let ended = source.fill(&mut input, &mut self.buffer, filled, size - filled)?;
             let part = &mut input.next;
             filled = part.range.end;
-            if !part.range.is_empty() {
+            if !part.range.is_empty() || source.options.eager && part.lines_before.is_some_and(|lines| lines > 0) {
                 let mut state = std::mem::take(&mut part.state);
                 let dropped = source.parser.prepare(&part.text(&self.buffer), &mut state)?;
                 part.state = state;

@@ -7,6 +7,7 @@ mod batch;
 pub mod blocks;
 pub mod context;
 pub mod counters;
+mod cr_lines;
 pub mod evidence;
 mod lanes;
 mod owned;

@@ -62,9 +62,11 @@ fn mask_of_tail<const N: usize>(tail: &[u8], wanted: [u8; N]) -> u64 {
 /// What ends a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LineEnd {
-    /// LF, CRLF or a lone CR on input, as in Hadoop; LF on output.
+    /// LF. The CRs just before it belong to the line end, and any other CR is data.
     #[default]
     Newline,
+    /// LF, CRLF or a lone CR, as Hadoop reads files and the output of programs. LF is written.
+    Hadoop,
     Nul,
 }
 
@@ -77,30 +79,39 @@ impl LineEnd {
     /// The bytes that are looked for.
     pub fn bytes(self) -> [u8; 2] {
         match self {
-            Self::Newline => *b"\n\r",
+            Self::Newline => *b"\n\n",
+            Self::Hadoop => *b"\n\r",
             Self::Nul => [0, 0],
         }
+    }
+
+    /// Drops the CRs that end a line. Python's csv module, for one, writes two of them on Windows.
+    #[inline(always)]
+    pub fn trim(self, mut line: &[u8]) -> &[u8] {
+        while let [rest @ .., b'\r'] = line
+            && self == Self::Newline
+        {
+            line = rest;
+        }
+        line
     }
 
     /// The lines of `text`, without their ends. The last one needs none.
     #[inline]
     pub fn lines(self, text: &[u8]) -> Lines<'_> {
-        Lines { text, ends: Marks::new(text, self.bytes()), start: 0 }
+        Lines { text, line_end: self, ends: Marks::new(text, self.bytes()), start: 0 }
     }
 }
 
-/// Given a line end at `end`, where the next line starts. Consumes the LF of a CRLF from `marks`.
-#[inline(always)]
-pub fn after_line_end<const N: usize>(text: &[u8], end: usize, marks: &mut Marks<N>) -> usize {
-    if text[end] == b'\r' && text.get(end + 1) == Some(&b'\n') {
-        marks.next();
-        return end + 2;
-    }
-    end + 1
+/// Whether `text` has a CR that no LF follows.
+pub fn has_lone_cr(text: &[u8]) -> bool {
+    let Some(first) = memchr::memchr(b'\r', text) else { return false };
+    (first..text.len()).step_by(64).any(|base| mask_at(text, base, [b'\r']) & !mask_at(text, base + 1, [b'\n']) != 0)
 }
 
 pub struct Lines<'a> {
     text: &'a [u8],
+    line_end: LineEnd,
     ends: Marks<'a, 2>,
     start: usize,
 }
@@ -126,10 +137,14 @@ impl<'a> Iterator for Lines<'a> {
         let start = self.start;
         let Some(end) = self.ends.next() else {
             self.start = self.text.len();
-            return Some(&self.text[start..]).filter(|rest| !rest.is_empty());
+            return Some(&self.text[start..]).filter(|rest| !rest.is_empty()).map(|line| self.line_end.trim(line));
         };
-        self.start = after_line_end(self.text, end, &mut self.ends);
-        Some(&self.text[start..end])
+        self.start = end + 1;
+        if self.line_end == LineEnd::Hadoop && self.text[end..].starts_with(b"\r\n") {
+            self.ends.next();
+            self.start += 1;
+        }
+        Some(self.line_end.trim(&self.text[start..end]))
     }
 }
 
@@ -141,10 +156,13 @@ mod tests {
 
     proptest! {
         #[test]
-        fn lines_end_as_in_hadoop(text in "[ab\r\n\0]{0,200}") {
+        fn lines_end_by_each_rule(text in "[ab\r\n\0]{0,200}") {
             let unified = text.replace("\r\n", "\n").replace('\r', "\n");
             let expected: Vec<_> = unified.split_terminator('\n').map(str::as_bytes).collect();
+            prop_assert_eq!(LineEnd::Hadoop.lines(text.as_bytes()).collect::<Vec<_>>(), expected);
+            let expected: Vec<_> = text.split_terminator('\n').map(|line| line.trim_end_matches('\r').as_bytes()).collect();
             prop_assert_eq!(LineEnd::Newline.lines(text.as_bytes()).collect::<Vec<_>>(), expected);
+            prop_assert_eq!(has_lone_cr(text.as_bytes()), text.replace("\r\n", "").contains('\r'));
             let expected: Vec<_> = text.split_terminator('\0').map(str::as_bytes).collect();
             prop_assert_eq!(LineEnd::Nul.lines(text.as_bytes()).collect::<Vec<_>>(), expected);
         }

@@ -53,7 +53,7 @@ impl KeyCut {
     ) -> Result<()> {
         let [lf, cr] = line_end.bytes();
         let separator = match self.separator[..] {
-            [byte] if byte != lf && byte != cr => byte,
+            [byte] if byte != lf && byte != b'\r' => byte,
             _ => return line_end.lines(text).try_for_each(|line| each(line, self.key_length(line))),
         };
         // Each line takes the same steps however many separators it has, which keeps branches predictable.
@@ -74,13 +74,16 @@ impl KeyCut {
                 }
                 let end = base + ends.trailing_zeros() as usize;
                 if end > start || !text[..=end].ends_with(b"\r\n") {
-                    each(&text[start..end], key_end.min(base + (separators | ends).trailing_zeros() as usize) - start)?;
+                    let line = line_end.trim(&text[start..end]);
+                    let key_end = key_end.min(base + (separators | ends).trailing_zeros() as usize);
+                    each(line, line.len().min(key_end - start))?;
                 }
                 (start, key_end, to_pass) = (end + 1, usize::MAX, self.fields - 1);
                 (ends, separators) = (ends & !in_line, separators & !in_line);
             }
         }
-        if start < text.len() { each(&text[start..], key_end.min(text.len()) - start) } else { Ok(()) }
+        let last = line_end.trim(&text[start..]);
+        if start < text.len() { each(last, last.len().min(key_end - start)) } else { Ok(()) }
     }
 
     /// The key of `line` with all its fields, if it has too few.
@@ -144,7 +147,7 @@ pub enum Layout {
 pub struct LineWriter<'a> {
     outlet: Outlet<'a>,
     layout: &'a Layout,
-    line_end: u8,
+    pub line_end: u8,
 }
 
 impl<'a> LineWriter<'a> {
@@ -194,7 +197,7 @@ mod tests {
         fn one_scan_cuts_keys_as_a_search_of_each_line_does(
             text in "([a\t\r\n\0]|\r\n|b{50,70}){0,60}",
             fields in prop::sample::select(vec![1, 2, 3, KeyCut::WHOLE_LINE]),
-            line_end in prop::sample::select(vec![LineEnd::Newline, LineEnd::Nul]),
+            line_end in prop::sample::select(vec![LineEnd::Newline, LineEnd::Hadoop, LineEnd::Nul]),
         ) {
             let (cut, mut found) = (KeyCut { fields, ..KeyCut::default() }, Vec::new());
             let keep = |line, key_length| {

@@ -28,7 +28,7 @@ fn words_lie_between_white_space() {
 
 #[test]
 fn lines_are_one_field_each() {
-    prints("a\tb\n\n \rc\\", "lines", "a\\tb|1/ |1/c\\|1/");
+    prints("a\tb\n\n \rc\\", "lines", "a\\tb|1/ \\rc\\|1/");
     prints("a\nb\0c", "lines -z", "a\\nb|1\0c|1\0");
     assert_eq!(sandbox("a").ok("mr-map lines in in"), "a\t1\na\t1\n");
 }

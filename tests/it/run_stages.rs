@@ -151,13 +151,13 @@ fn a_mark_within_a_file_is_data() {
 
 #[test]
 fn a_cr_within_quotes_reaches_a_child_mapper() {
-    let sandbox = Sandbox::new().with("in", "k\r\n\"a\rb\"\rc\r\n\"d\r\ne\"\r");
+    let sandbox = Sandbox::new().with("in", "k\r\n\"a\rb\"\nc\r\n\"d\r\ne\"\r");
     let job = "-mapper 'mr-map csv' -reducer NONE";
     assert_eq!(sandbox.ok("mr-map csv in"), "a\\rb\t1\nc\t1\nd\\ne\t1\n");
     assert_eq!(either_way(&sandbox, job), sandbox.ok("mr-map csv in"));
     for way in ["", "--no-fuse"] {
         let log = sandbox.run(&format!("mr-run -input in -output - {job} {way}")).stderr;
-        assert!(log.contains("Map input records=6\n"), "{log}");
+        assert!(log.contains("Map input records=5\n"), "{log}");
     }
 }
 

@@ -11,7 +11,7 @@ fn pairs() -> Sandbox {
 #[test]
 fn lines_come_out_unchanged_and_ties_in_input_order() {
     let sandbox = Sandbox::new().with("a", "\u{feff}k\t2\r\nk\n\nk\t").with("b", "k\t1\na");
-    assert_eq!(sandbox.ok("mr-sort a b"), "\na\nk\t2\nk\nk\t\nk\t1\n");
+    assert_eq!(sandbox.ok("mr-sort a b"), "\na\nk\t2\r\nk\nk\t\nk\t1\n");
     assert_eq!(sandbox.ok(r"printf 'b::1\0a\nc::2\0' | mr-sort -z -t :: -k2r"), "a\nc::2\0b::1\0");
 }
 

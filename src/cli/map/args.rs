@@ -197,7 +197,7 @@ impl Args {
         let separator_stated = delimiter.is_some() || whitespace;
         let separator = delimiter.map_or_else(|| vec![if is_csv { b',' } else { b'\t' }], |separator| separator.0);
         let dialect = match separator[..] {
-            _ if self.stage.line_end().bytes().iter().any(|end| separator.contains(end)) => {
+            _ if separator.contains(&self.stage.line_end().byte()) => {
                 return Err(usage("-d cannot hold a line end"));
             }
             _ if whitespace => Dialect::Blanks,

@@ -1,16 +1,17 @@
 //! Turns lines into records from which they can be written back unchanged.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::Result;
 use crate::key::gnu::LineOrder;
 use crate::record::blocks::{Parser, Text, whole_lines};
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
-use crate::record::text::{KeyCut, Layout};
+use crate::record::text::{KeyCut, Layout, LineWriter};
 use crate::record::{BATCH, Batcher, Context, Counter, Record, Sink};
 
-/// What the record of a line holds.
+/// What the record of a line holds. The CR of a CRLF is no part of any key, and is kept at the end of the value.
 #[derive(Clone, Debug)]
 pub enum Shape {
     /// The key, and the rest of the line with its separator. Nothing needs encoding.
@@ -24,9 +25,8 @@ pub enum Shape {
 impl Shape {
     pub fn layout(&self) -> Layout {
         match self {
-            Self::Cut(_) => Layout::Joined(Vec::new()),
+            Self::Cut(_) | Self::Whole(_) => Layout::Joined(Vec::new()),
             Self::Encoded(_) => Layout::ValueOnly,
-            Self::Whole(_) => Layout::KeyOnly,
         }
     }
 }
@@ -37,6 +37,38 @@ pub struct Lines {
     pub line_end: LineEnd,
     pub bad_data: BadData,
     pub context: Context,
+    /// Stays true while every input so far has CR line ends, which the output then gets too.
+    pub ends_in_cr: Arc<AtomicBool>,
+}
+
+/// `line`, which is a slice of `text`, with the CRs that belong to its line end.
+#[inline(always)]
+fn with_crs<'a>(line: &[u8], text: &Text<'a>) -> &'a [u8] {
+    let rest = &text.bytes[text.position_of(line)..];
+    let mut length = line.len();
+    while rest.get(length) == Some(&b'\r') {
+        length += 1;
+    }
+    &rest[..length]
+}
+
+/// Writes lines with the line ends that they came with.
+pub struct AsTheyCame<'a> {
+    pub writer: LineWriter<'a>,
+    pub ends_in_cr: &'a AtomicBool,
+}
+
+impl Sink for AsTheyCame<'_> {
+    fn write(&mut self, records: &[Record]) -> Result<()> {
+        if self.ends_in_cr.load(Ordering::Relaxed) {
+            self.writer.line_end = b'\r';
+        }
+        self.writer.write(records)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.writer.flush()
+    }
 }
 
 impl Lines {
@@ -47,7 +79,7 @@ impl Lines {
             self.line_end,
             #[inline(always)]
             |line, key_length| {
-                let (key, value) = line.split_at(key_length);
+                let (key, value) = with_crs(line, text).split_at(key_length);
                 batcher.push(Record { key, value })
             },
         )?;
@@ -60,7 +92,7 @@ impl Lines {
             code.clear();
             match can_object.then(|| order.encode_checked(line, &mut code)).flatten() {
                 Some(objection) => self.reject(text, line, objection)?,
-                None => batcher.push(Record { key: line, value: &[] })?,
+                None => batcher.push(Record { key: line, value: &with_crs(line, text)[line.len()..] })?,
             }
         }
         batcher.finish()
@@ -76,7 +108,7 @@ impl Lines {
                 let start = codes.len();
                 match order.encode_checked(line, &mut codes) {
                     Some(objection) => self.reject(text, line, objection)?,
-                    None => held.push((start..codes.len(), line)),
+                    None => held.push((start..codes.len(), with_crs(line, text))),
                 }
             }
             let batch: Vec<_> =
@@ -99,6 +131,11 @@ impl Parser for Lines {
 
     fn whole_records(&self, bytes: &[u8], (): &()) -> usize {
         whole_lines(bytes, self.line_end)
+    }
+
+    fn prepare(&self, text: &Text, (): &mut ()) -> Result<usize> {
+        self.ends_in_cr.fetch_and(text.origin.ends_in_cr, Ordering::Relaxed);
+        Ok(0)
     }
 
     fn parse(&self, text: &Text, (): &(), sink: &mut dyn Sink) -> Result<()> {

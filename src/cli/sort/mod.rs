@@ -7,6 +7,7 @@ mod parts;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, Parser};
 
@@ -26,7 +27,7 @@ use crate::record::{Context, Counter, Source, drain, pump, tap};
 use crate::shuffle::{Combiner, Merge, Shuffle, Size, Sorted, SpillRule};
 use args::{Args, Check};
 use check::OrderCheck;
-use lines::{Lines, Shape};
+use lines::{AsTheyCame, Lines, Shape};
 use parts::{ByFirstKey, PartFolder};
 
 const TOOL: &str = "mr-sort";
@@ -65,6 +66,7 @@ struct Plan<'a> {
     /// Whether spills fall where a map task's do.
     spills_as_hadoop: bool,
     folder: Option<PartFolder>,
+    ends_in_cr: Arc<AtomicBool>,
 }
 
 impl<'a> Plan<'a> {
@@ -103,13 +105,28 @@ impl<'a> Plan<'a> {
         };
         let combiner = args.task.combiner.as_deref().map(Program::find).transpose()?;
         let folder = args.task.output_dir.as_deref().map(PartFolder::new).transpose()?;
-        Ok(Self { args, task, shape, partitioner, combiner, spills_as_hadoop, folder })
+        Ok(Self {
+            args,
+            task,
+            shape,
+            partitioner,
+            combiner,
+            spills_as_hadoop,
+            folder,
+            ends_in_cr: Arc::new(true.into()),
+        })
     }
 
     fn source(&self, inputs: Vec<Input>, context: &Context) -> Blocks<Lines> {
         let stage = &self.args.stage;
         let (line_end, bad_data) = (stage.line_end(), stage.bad_data());
-        let lines = Lines { shape: self.shape.clone(), line_end, bad_data, context: context.clone() };
+        let lines = Lines {
+            shape: self.shape.clone(),
+            line_end,
+            bad_data,
+            context: context.clone(),
+            ends_in_cr: self.ends_in_cr.clone(),
+        };
         Blocks::new(inputs, lines, stage.read_options(self.task.as_ref()), context)
     }
 
@@ -181,7 +198,10 @@ impl<'a> Plan<'a> {
         let merge = if self.args.unique { merge.unique() } else { merge };
         let (layout, line_end) = (self.shape.layout(), self.args.stage.line_end());
         pump(&merge, shuffle.threads, &shuffle.context, |turn| {
-            Box::new(LineWriter::new(output, turn, &layout, line_end))
+            Box::new(AsTheyCame {
+                writer: LineWriter::new(output, turn, &layout, line_end),
+                ends_in_cr: &self.ends_in_cr,
+            })
         })
     }
 }

@@ -98,7 +98,7 @@ impl LineParser {
             if next - std::mem::replace(&mut start, next) < self.too_long { each(line) } else { Ok(()) }
         };
         let Some(delimiter) = &self.delimiter else {
-            let mut lines = LineEnd::Newline.lines(text);
+            let mut lines = LineEnd::Hadoop.lines(text);
             while let Some(line) = lines.next() {
                 take(line, lines.position())?;
             }
@@ -146,7 +146,7 @@ impl Parser for LineParser {
     fn whole_records(&self, bytes: &[u8], (): &()) -> usize {
         match &self.delimiter {
             Some(delimiter) => memmem::find_iter(bytes, delimiter).last().map_or(0, |end| end + delimiter.len()),
-            None => whole_lines(bytes, LineEnd::Newline),
+            None => whole_lines(bytes, LineEnd::Hadoop),
         }
     }
 

@@ -24,6 +24,7 @@ use crate::format::xml::Marks;
 use crate::io::codec::Codec;
 use crate::io::input::Input;
 use crate::record::blocks::{Blocks, ReadOptions, is_utf16_mark};
+use crate::record::scan::LineEnd;
 use crate::record::{Context, Record, Sink, Source, drain};
 
 const LOCAL_BLOCK: u64 = 32 << 20;
@@ -36,7 +37,7 @@ pub struct InputFormat {
     pub reader: RecordReader,
     /// Files marked as UTF-16 are decoded, and therefore not split.
     pub decodes_utf16: bool,
-    /// Lines are read up to LF only, as the mapper has to tell a CR within quotes from a line end.
+    /// Lines end as for our stages: at LF, unless the whole file has CR line ends. The mapper gets any other CR.
     pub keeps_cr: bool,
 }
 
@@ -171,23 +172,28 @@ impl InputFormat {
 
     pub fn open(&self, split: &Split, context: &Context) -> Result<Box<dyn Source>> {
         let first = &split.pieces[0];
-        let Some(mut parser) = self.reader.lines_of(&first.file)?.cloned() else {
+        let Some(parser) = self.line_parser(&first.file)? else {
             return self.reader.open(first, context);
         };
-        if self.keeps_cr {
-            parser.delimiter = Some(vec![b'\n']);
-        }
         let inputs = split.pieces.iter().map(|piece| parser.input(piece, context)).try_collect()?;
-        let options = ReadOptions { utf16: self.decodes_utf16, ..ReadOptions::default() };
+        let line_end = if self.keeps_cr { LineEnd::Newline } else { LineEnd::Hadoop };
+        let options = ReadOptions { line_end, utf16: self.decodes_utf16, ..ReadOptions::default() };
         Ok(Box::new(Blocks::new(inputs, parser, options, context)))
     }
 
     /// The bytes of the lines that belong to `piece`, for a mapper that parses them itself.
     pub fn lines(&self, piece: &Piece, context: &Context) -> Result<Input> {
-        let parser = self.reader.lines_of(&piece.file)?;
-        parser
+        self.line_parser(&piece.file)?
             .ok_or_else(|| Error::Failed(format!("{} is not text", piece.file.name().display())))?
             .input(piece, context)
+    }
+
+    fn line_parser(&self, file: &InputFile) -> Result<Option<LineParser>> {
+        let mut parser = self.reader.lines_of(file)?.cloned();
+        if let Some(parser) = parser.as_mut().filter(|_| self.keeps_cr) {
+            parser.delimiter = Some(vec![b'\n']);
+        }
+        Ok(parser)
     }
 }
 

@@ -3,7 +3,7 @@
 mod scan;
 mod tree;
 
-use memchr::memchr2;
+use memchr::memchr;
 
 use self::scan::{Fault, Scanner, unescape};
 use self::tree::{Found, Node};
@@ -23,7 +23,7 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
 pub fn cut(emitter: &mut Emitter) -> Result<()> {
     let (text, fields) = (emitter.text.bytes, &emitter.selection.fields);
     let scanner = Scanner { text, line_end: emitter.pass.line_end() };
-    let [lf, cr] = scanner.line_end.bytes();
+    let lf = scanner.line_end.byte();
     let (mut root, mut found) = (Node::new(fields), Found::new(fields.len()));
     let evidence = emitter.pass.context.evidence();
     let side = emitter.selection.side.as_ref().map(|side| format!(" for {}", side.label)).unwrap_or_default();
@@ -33,7 +33,7 @@ pub fn cut(emitter: &mut Emitter) -> Result<()> {
     let mut start = 0;
     while start < text.len() {
         let first = scanner.space(start);
-        let ends_line = |at: usize| text.get(at).is_none_or(|&byte| byte == lf || byte == cr);
+        let ends_line = |at: usize| text.get(at).is_none_or(|&byte| byte == lf);
         if ends_line(first) {
             start = first + 1;
             continue;
@@ -59,8 +59,10 @@ pub fn cut(emitter: &mut Emitter) -> Result<()> {
                 end
             }
             Err(fault) => {
-                let end = memchr2(lf, cr, &text[start..]).map_or(text.len(), |length| start + length);
-                emitter.reject(start, || describe(&text[start..end], fault.at - start, fault.expected))?;
+                let end = memchr(lf, &text[start..]).map_or(text.len(), |length| start + length);
+                emitter.reject(start, || {
+                    describe(scanner.line_end.trim(&text[start..end]), fault.at - start, fault.expected)
+                })?;
                 end
             }
         };

@@ -60,8 +60,8 @@ impl Scanner<'_> {
     fn more_space(self, mut at: usize) -> usize {
         while self.byte(at) <= b' ' {
             match self.byte(at) {
-                b' ' | b'\t' => at += 1,
-                b'\n' | b'\r' if self.line_end == LineEnd::Nul => at += 1,
+                b' ' | b'\t' | b'\r' => at += 1,
+                b'\n' if self.line_end == LineEnd::Nul => at += 1,
                 _ => break,
             }
         }

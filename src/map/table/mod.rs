@@ -13,7 +13,7 @@ use crate::error::{Error, Result, quoted};
 use crate::os::lock;
 use crate::record::blocks::{Text, whole_lines};
 use crate::record::context::BadData;
-use crate::record::scan::LineEnd;
+use crate::record::scan::{LineEnd, has_lone_cr};
 
 const USE_CSV: &str = "the csv cutter understands quotes, and takes -d too";
 
@@ -171,8 +171,11 @@ impl Table {
         let (fewest, most) = emitter.binding.width.unwrap_or((0, usize::MAX));
         let fewest = fewest.max(needed);
         let tabs_separate = matches!(&self.dialect, Dialect::Separated(bytes) if bytes == b"\t");
-        let plain = (tabs_separate || self.dialect == Dialect::Blanks) && line_end == LineEnd::Newline
-            || emitter.lines_are_plain();
+        let plain = if (tabs_separate || self.dialect == Dialect::Blanks) && line_end == LineEnd::Newline {
+            !has_lone_cr(text)
+        } else {
+            emitter.lines_are_plain()
+        };
 
         let mut rows = Rows::new(text, &self.dialect, line_end);
         if emitter.binding.width.is_none() {

@@ -1,11 +1,11 @@
 //! Cuts delimited text into rows of fields, in one scan.
 
-use memchr::{memchr2, memrchr};
+use memchr::{memchr, memchr2, memrchr};
 
 use super::Dialect;
 use crate::os::simd::append;
 use crate::record::blocks::whole_lines;
-use crate::record::scan::{LineEnd, Marks, after_line_end};
+use crate::record::scan::{LineEnd, Marks};
 
 const QUOTE: u8 = b'"';
 
@@ -40,7 +40,7 @@ pub struct Rows<'a, 'd> {
     /// The first byte of a separator.
     separator: u8,
     /// Line ends, separators, and a dialect's other byte: the quote, or the second kind of blank.
-    marks: Marks<'a, 4>,
+    marks: Marks<'a, 3>,
     position: usize,
     /// After this many fields, the rest of a line is passed over uncounted.
     enough: usize,
@@ -48,13 +48,12 @@ pub struct Rows<'a, 'd> {
 
 impl<'a, 'd> Rows<'a, 'd> {
     pub fn new(text: &'a [u8], dialect: &'d Dialect, line_end: LineEnd) -> Self {
-        let [lf, cr] = line_end.bytes();
         let (separator, other) = match dialect {
             Dialect::Separated(bytes) => (bytes[0], bytes[0]),
             Dialect::Blanks => (b' ', b'\t'),
             Dialect::Quoted(byte) => (*byte, QUOTE),
         };
-        let marks = Marks::new(text, [lf, cr, separator, other]);
+        let marks = Marks::new(text, [line_end.byte(), separator, other]);
         Self { text, dialect, line_end, separator, marks, position: 0, enough: usize::MAX }
     }
 
@@ -74,7 +73,8 @@ impl<'a, 'd> Rows<'a, 'd> {
     /// Calls `field` with the index and bytes of each field of the next row; a quoted one lacks its outer quotes.
     #[inline(always)]
     pub fn next(&mut self, mut field: impl FnMut(usize, &'a [u8])) -> Option<Row> {
-        let (text, [lf, cr]) = (self.text, self.line_end.bytes());
+        let text = self.text;
+        let lf = self.line_end.byte();
         if self.position >= text.len() {
             return None;
         }
@@ -83,7 +83,7 @@ impl<'a, 'd> Rows<'a, 'd> {
         let (mut start, mut closing) = (row.start, None);
         loop {
             let (mark, byte) = self.marks.next().map_or((text.len(), lf), |mark| (mark, text[mark]));
-            let is_last = byte == lf || byte == cr;
+            let is_last = byte == lf;
             let mut next_start = mark + 1;
             match self.dialect {
                 Dialect::Quoted(_) if byte != self.separator && !is_last => {
@@ -102,22 +102,23 @@ impl<'a, 'd> Rows<'a, 'd> {
                 }
                 _ => {}
             }
+            let end = if is_last { start + self.line_end.trim(&text[start..mark]).len() } else { mark };
             if let Some(closing) = closing.take() {
-                row.quoting.overrun |= closing + 1 < mark;
+                row.quoting.overrun |= closing + 1 < end;
                 field(row.fields, &text[start + 1..closing]);
                 row.fields += 1;
-            } else if !matches!(self.dialect, Dialect::Blanks) || mark > start {
-                field(row.fields, &text[start..mark]);
+            } else if !matches!(self.dialect, Dialect::Blanks) || end > start {
+                field(row.fields, &text[start..end]);
                 row.fields += 1;
             }
             start = next_start;
             if is_last {
-                row.end = mark;
-                self.position = if mark < text.len() { after_line_end(text, mark, &mut self.marks) } else { mark };
+                row.end = end;
+                self.position = text.len().min(mark + 1);
                 return Some(row);
             }
             if row.fields == self.enough {
-                self.marks.skip_to(memchr2(lf, cr, &text[start..]).map_or(text.len(), |length| start + length));
+                self.marks.skip_to(memchr(lf, &text[start..]).map_or(text.len(), |length| start + length));
             }
         }
     }
@@ -173,8 +174,8 @@ pub fn unquote(mut field: &[u8], out: &mut Vec<u8>) {
 /// Threads wait for this, so it reads only from the last place that is sure to lie outside quotes.
 pub fn whole_quoted_rows(bytes: &[u8], separator: u8, line_end: LineEnd) -> usize {
     let lines = &bytes[..whole_lines(bytes, line_end)];
-    let [lf, cr] = line_end.bytes();
-    let starts_field = |position: usize| position == 0 || [separator, lf, cr].contains(&lines[position - 1]);
+    let lf = line_end.byte();
+    let starts_field = |position: usize| position == 0 || [separator, lf].contains(&lines[position - 1]);
     let last_row_end = |from: usize| {
         let mut end = None;
         // Where the unquoted stretch under way began, or `None` within quotes.
@@ -183,7 +184,7 @@ pub fn whole_quoted_rows(bytes: &[u8], separator: u8, line_end: LineEnd) -> usiz
         while let Some(quote) = quotes.next() {
             match outside {
                 Some(start) if starts_field(quote) => {
-                    end = memchr::memrchr2(lf, cr, &lines[start..quote]).map(|mark| start + mark + 1).or(end);
+                    end = memrchr(lf, &lines[start..quote]).map(|mark| start + mark + 1).or(end);
                     outside = None;
                 }
                 None if quotes.next_if_eq(&(quote + 1)).is_none() => outside = Some(quote + 1),
@@ -230,8 +231,8 @@ mod tests {
 
         #[test]
         fn a_block_ends_after_the_last_whole_row(text in "[a,\"\"\n\r]{0,40}") {
-            // One more byte makes a row of whatever is unfinished, except after a CR, which may yet get its LF.
-            let extended = format!("{}a", text.strip_suffix('\r').unwrap_or(&text));
+            // One more byte makes a row of whatever is unfinished.
+            let extended = format!("{text}a");
             let unfinished = rows(&extended, &Dialect::Quoted(b',')).last().unwrap().0;
             prop_assert_eq!(whole_quoted_rows(text.as_bytes(), b',', LineEnd::Newline), unfinished.start);
         }
