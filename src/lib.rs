@@ -2,6 +2,8 @@
 //!
 //! `ARCHITECTURE.md` shows the layers, and how a record travels through them.
 
+#![deny(unsafe_code)]
+
 pub mod aggregate;
 pub mod child;
 pub mod cli;
@@ -12,6 +14,7 @@ pub mod io;
 pub mod job;
 pub mod key;
 pub mod map;
+#[allow(unsafe_code)]
 pub mod os;
 pub mod record;
 pub mod shuffle;

@@ -28,7 +28,12 @@ pub use wire::{FromChild, ToChild};
 use crate::error::{About, Error, Result};
 use crate::io::output::Output;
 use crate::os::pipe::PATIENCE;
+use crate::os::threads;
+use crate::record::blocks::ReadOptions;
 use crate::record::{Context, Record, Sink, Source, Stage, drain};
+
+/// What `--max-record` is unless it is given.
+pub const DEFAULT_MAX_RECORD: usize = 256 << 20;
 
 /// The folder and the whole environment of a child.
 #[derive(Clone, Debug)]
@@ -51,6 +56,8 @@ pub struct Child<'a> {
     pub counts_when_idle: bool,
     /// Whether a blank line of its output is no record, as in a pipe between stages.
     pub skips_blank_lines: bool,
+    /// The longest record that it may write.
+    pub max_record: usize,
     pub log: &'a Log,
     pub context: &'a Context,
 }
@@ -65,6 +72,7 @@ impl<'a> Child<'a> {
             checks_status: true,
             counts_when_idle: false,
             skips_blank_lines: false,
+            max_record: DEFAULT_MAX_RECORD,
             log,
             context,
         }
@@ -132,17 +140,32 @@ impl Stage for Child<'_> {
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             // A pipe stays open until its failure is noted, lest the child's reaction be taken for the cause.
-            scope.spawn(|| {
+            let feed = || {
                 check(self.feed(input, stdin.clone()).map(|any| was_fed = any));
                 drop(stdin);
-            });
-            scope.spawn(|| check(listener.listen(stderr.clone())));
-            scope.spawn(|| {
+            };
+            let listen = || check(listener.listen(stderr.clone()));
+            let wait = || {
                 check(self.judge(group.wait()));
                 drop(running);
-            });
+            };
+            for started in [threads::spawn(scope, feed), threads::spawn(scope, listen), threads::spawn(scope, wait)] {
+                check(
+                    started
+                        .map(drop)
+                        .about(format_args!("cannot start the threads for `{command}` (see ulimit -u and -v)")),
+                );
+            }
+            let options = ReadOptions { max_record: self.max_record, ..ReadOptions::default() };
             let name = format!("the output of `{command}`");
-            check(self.output.read(name, Box::new(stdout.clone()), self.skips_blank_lines, self.context, output));
+            check(self.output.read(
+                name,
+                Box::new(stdout.clone()),
+                self.skips_blank_lines,
+                options,
+                self.context,
+                output,
+            ));
             while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
                 check(if self.context.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) });
             }
@@ -190,7 +213,7 @@ mod tests {
     use super::*;
     use crate::io::input::Input;
     use crate::record::Records;
-    use crate::record::blocks::{Blocks, ReadOptions};
+    use crate::record::blocks::Blocks;
     use crate::record::scan::LineEnd;
     use crate::record::text::{KeyCut, KeyedLines, Layout};
 

@@ -39,6 +39,7 @@ impl FromChild {
         name: String,
         pipe: Stream,
         skip_blank: bool,
+        options: ReadOptions,
         context: &Context,
         sink: &mut dyn Sink,
     ) -> Result<()> {
@@ -48,10 +49,10 @@ impl FromChild {
         match self {
             Self::Lines(cut, line_end) => {
                 let parser = KeyedLines { cut: cut.clone(), line_end: *line_end, skip_blank, pads_keys: false };
-                let options = ReadOptions { line_end: *line_end, ..ReadOptions::default() };
+                let options = ReadOptions { line_end: *line_end, ..options };
                 drain(&Blocks::new(inputs, parser, options, context), sink)
             }
-            Self::Binary(protocol) => drain(&Blocks::new(inputs, *protocol, ReadOptions::default(), context), sink),
+            Self::Binary(protocol) => drain(&Blocks::new(inputs, *protocol, options, context), sink),
         }
     }
 }

@@ -15,6 +15,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::error::{Error, Result};
+use crate::os::limits;
 
 /// Writes a line to standard error. If that is closed there is nobody left to tell.
 pub fn tell(line: impl std::fmt::Display) {
@@ -33,9 +34,10 @@ pub fn exit(tool: &str, outcome: Result<()>) -> ExitCode {
     }
 }
 
-/// Parses a size as GNU sort does: KiB unless it ends in `b`, `K`, `M`, `G`, `T` or `%` of memory.
+/// Parses a memory budget as GNU sort does: KiB unless it ends in `b`, `K`, `M`, `G`, `T` or `%` of memory.
+/// One that `ulimit -v` has no room for is lowered.
 pub fn parse_size(text: &str) -> Result<usize, String> {
-    parse_size_in(text, 1 << 10)
+    parse_size_in(text, 1 << 10).map(limits::budget)
 }
 
 /// Parses a size whose bare unit is the byte.
@@ -48,7 +50,7 @@ fn parse_size_in(text: &str, bare_unit: usize) -> Result<usize, String> {
     let unit = match suffix.to_ascii_uppercase().as_str() {
         "" => Some(bare_unit),
         "B" => Some(1),
-        "%" => Some(crate::os::limits::memory() / 100),
+        "%" => Some(limits::memory() / 100),
         other => ["K", "M", "G", "T", "P", "E"]
             .iter()
             .position(|unit| matches!(other.strip_prefix(unit), Some("" | "B" | "IB")))

@@ -4,4 +4,5 @@ mod aligned;
 pub mod codec;
 pub mod input;
 pub mod output;
+pub mod publish;
 pub mod scratch;

@@ -3,32 +3,31 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::fs::OFlags;
 
 use super::aligned::Aligned;
 use super::codec::{Codec, Encoder};
 use super::input::is_descriptor;
+use super::publish::DraftFile;
 use crate::error::{About, Error, Result};
-use crate::os::cleanup::Cleanup;
 use crate::os::{lock, pipe};
 use crate::record::Turn;
+
+/// After this many bytes, a draft that will have to be synced gives them to the disk.
+const SYNC_STEP: u64 = 16 << 20;
 
 /// A destination that threads share, each through an [`Outlet`] of its own.
 pub struct Output {
     name: String,
     writer: Mutex<Box<dyn Encoder>>,
     written: AtomicU64,
-    draft: Option<Draft>,
-}
-
-/// A hidden file that takes the place of `target` once it is whole.
-struct Draft {
-    path: PathBuf,
-    target: PathBuf,
-    cleanup: Cleanup,
+    draft: Option<DraftFile>,
+    /// False for a standard output that was never open.
+    is_open: bool,
 }
 
 impl Encoder for File {
@@ -52,14 +51,20 @@ impl Output {
     }
 
     pub fn encoded(name: String, writer: Box<dyn Encoder>) -> Self {
-        Self { name, writer: Mutex::new(writer), written: AtomicU64::new(0), draft: None }
+        Self { name, writer: Mutex::new(writer), written: AtomicU64::new(0), draft: None, is_open: true }
     }
 
     pub fn stdout() -> Result<Self> {
         let name = "standard output";
         pipe::enlarge(io::stdout(), pipe::ROOMY);
         let file = File::from(io::stdout().as_fd().try_clone_to_owned().about(name)?);
-        Ok(Self::encoded(name.to_owned(), Box::new(file)))
+        let is_open = rustix::fs::fcntl_getfl(&file).about(name)?.intersects(OFlags::WRONLY | OFlags::RDWR);
+        Ok(Self { is_open, ..Self::encoded(name.to_owned(), Box::new(file)) })
+    }
+
+    /// Fails as a write would if the output was never open, even where there turns out to be nothing to write.
+    pub fn check_open(&self) -> Result<()> {
+        if self.is_open { Ok(()) } else { Err(rustix::io::Errno::BADF).about(&self.name) }
     }
 
     /// Writes `path`, compressed by its suffix. A regular file changes only at [`finish`](Self::finish).
@@ -69,29 +74,22 @@ impl Output {
 
     pub fn replacing_with(path: &Path, codec: Option<Codec>) -> Result<Self> {
         let name = path.display().to_string();
-        let existing = fs::metadata(path).ok();
-        if is_descriptor(path) || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        if is_descriptor(path) || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             return Self::through(name.clone(), open_in_place(path).about(&name)?, codec);
         }
-        let target = follow_links(path).about(&name)?;
-        let ((file, path), cleanup) = Cleanup::after(|| {
-            let folder = target.parent().unwrap_or(Path::new("."));
-            // Until it has the permissions of the file that it replaces, the draft is private.
-            let mode = if existing.is_some() { 0o600 } else { 0o666 };
-            let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
-            let (file, path) = tempfile::Builder::new().prefix(".mr-").make_in(folder, create)?.keep()?;
-            Ok(((file, path.clone()), move || drop(fs::remove_file(path))))
-        })
-        .about(format_args!("cannot write {name}"))?;
-        if let Some(metadata) = existing {
-            file.set_permissions(metadata.permissions()).about(&name)?;
-        }
-        Ok(Self { draft: Some(Draft { path, target, cleanup }), ..Self::new(name, file, codec)? })
+        let (draft, file) = DraftFile::create(path).about(format_args!("cannot write {name}"))?;
+        Ok(Self { draft: Some(draft), ..Self::new(name, file, codec)? })
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        self.written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        named(lock(&self.writer).write_all(bytes), &self.name)
+        let before = self.written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        named(lock(&self.writer).write_all(bytes), &self.name)?;
+        if let Some(draft) = &self.draft
+            && before % SYNC_STEP + bytes.len() as u64 >= SYNC_STEP
+        {
+            draft.start_syncing();
+        }
+        Ok(())
     }
 
     /// The bytes written so far, before any compression.
@@ -103,8 +101,7 @@ impl Output {
     pub fn finish(self) -> Result<()> {
         let writer = self.writer.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
         named(writer.finish(), &self.name)?;
-        let Some(Draft { path, target, cleanup }) = self.draft else { return Ok(()) };
-        cleanup.dismiss(|| fs::rename(path, target)).about(&self.name)
+        self.draft.map_or(Ok(()), DraftFile::publish).about(&self.name)
     }
 }
 
@@ -122,16 +119,6 @@ fn open_in_place(path: &Path) -> io::Result<File> {
         Some("/dev/stderr" | "/dev/fd/2" | "/proc/self/fd/2") => Ok(io::stderr().as_fd().try_clone_to_owned()?.into()),
         _ => File::options().append(true).open(path),
     }
-}
-
-/// The file that writing to `path` would change, which need not exist.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = std::path::absolute(path)?;
-    for _ in 0..40 {
-        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
-        path.set_file_name(target);
-    }
-    Err(rustix::io::Errno::LOOP.into())
 }
 
 /// One thread's buffer in front of an [`Output`], which it empties only in its turn.
@@ -153,6 +140,7 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        self.output.check_open()?;
         if !self.buffer.is_empty() {
             self.turn.wait()?;
             self.output.write(&self.buffer)?;

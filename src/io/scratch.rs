@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 
+use super::publish::Workspace;
 use crate::error::{About, Error, Result};
-use crate::os::folder::{PrivateFolder, temporary};
+use crate::os::folder::temporary;
 use crate::os::lock;
 
 const PREFIX: &str = "mrtools-";
@@ -32,7 +33,7 @@ struct Roots {
 }
 
 /// A folder and, unless it is kept, what removes it.
-type Root = (PathBuf, Option<PrivateFolder>);
+type Root = (PathBuf, Option<Workspace>);
 
 impl Scratch {
     /// Space in `parents`, or in `$TMPDIR` if there are none. With `keep`, nothing is ever removed.
@@ -93,11 +94,10 @@ impl Scratch {
         let (top, _) = match &mut made[root] {
             Some(top) => top,
             vacant => {
-                let top = PrivateFolder::new(parent, PREFIX).about(parent.display())?;
-                let path = top.path.clone();
+                let top = Workspace::within(parent, PREFIX).about(parent.display())?;
                 vacant.insert(match self.roots.keep {
-                    true => (top.keep().about(path.display())?, None),
-                    false => (path, Some(top)),
+                    true => (top.keep(), None),
+                    false => (top.path.clone(), Some(top)),
                 })
             }
         };

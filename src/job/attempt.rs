@@ -172,6 +172,7 @@ impl<'a> Attempt<'a> {
                 checks_status: self.properties.flag("stream.non.zero.exit.is.failure", true),
                 counts_when_idle: step.role == Role::Mapper,
                 skips_blank_lines: step.role == Role::Mapper && self.job.skips_blank_lines(),
+                max_record: self.job.options.max_record,
                 ..Child::new(program, input.clone(), output.clone(), &self.log, &self.context)
             }),
         };

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Options, Properties, Side};
+use super::input::MOST_TASKS;
+use super::{Ground, Options, Properties, Side};
 use crate::error::Result;
 use crate::os::limits;
 
@@ -10,6 +11,37 @@ use crate::os::limits;
 const LEAST_BUFFER: usize = 16 << 20;
 /// The pipes of a mapper and a combiner, with the files that they read and write.
 const DESCRIPTORS_OF_TASK: usize = 20;
+/// A task, the three threads for each of its two children, and those children.
+const THREADS_OF_TASK: usize = 10;
+
+/// The greatest sensible values of the properties that are counts. A greater one is a slip, which would
+/// otherwise show only as a job that fills the memory or never ends.
+const GREATEST_COUNTS: [(&str, i64); 12] = [
+    ("stream.num.map.output.key.fields", 1 << 16),
+    ("stream.num.reduce.output.key.fields", 1 << 16),
+    ("num.key.fields.for.partition", 1 << 16),
+    ("mapreduce.job.maps", MOST_TASKS as i64),
+    ("mapreduce.job.reduces", MOST_TASKS as i64),
+    ("mapreduce.task.io.sort.factor", MOST_TASKS as i64),
+    ("mapreduce.map.maxattempts", 1000),
+    ("mapreduce.reduce.maxattempts", 1000),
+    // Hadoop reads the rest as Java's `int`.
+    ("mapreduce.input.lineinputformat.linespermap", i32::MAX as i64),
+    ("io.seqfile.compress.blocksize", i32::MAX as i64),
+    ("stream.recordreader.maxrec", i32::MAX as i64),
+    ("stream.recordreader.lookahead", i32::MAX as i64),
+];
+
+/// Refuses an absurd count. Call this before anything is sized by a property.
+pub fn check_counts(properties: &Properties) -> Result<()> {
+    for (name, greatest) in GREATEST_COUNTS {
+        let overflows = |_| properties.word(name).is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+        if properties.integer(name).map_or_else(overflows, |count| count > Some(greatest)) {
+            return Err(Ground::Configuration.refuse(properties.invalid(name, &format!("must be at most {greatest}"))));
+        }
+    }
+    Ok(())
+}
 
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -44,8 +76,10 @@ impl Limits {
         };
         let jobserver = options.jobserver.clone().filter(|_| options.slots.is_none());
         let wanted = options.slots.unwrap_or(if jobserver.is_some() { usize::MAX } else { limits::cores() });
+        let by_descriptors = limits::descriptors().min(1 << 16) / DESCRIPTORS_OF_TASK;
+        let by_processes = limits::processes() / THREADS_OF_TASK;
         Ok(Self {
-            slots: wanted.min(limits::descriptors().min(1 << 16) / DESCRIPTORS_OF_TASK).max(1),
+            slots: limits::threads(wanted.min(by_descriptors).min(by_processes)),
             memory: options.memory.unwrap_or_else(|| limits::memory() / 4),
             jobserver,
             timeout: properties.positive("mapreduce.task.timeout")?.map(Duration::from_millis),

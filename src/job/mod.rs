@@ -47,6 +47,7 @@ pub use id::{AttemptId, JobId, Side};
 use input::{InputFormat, Listing, MOST_TASKS, Split};
 use itertools::Itertools;
 use limits::Limits;
+pub use limits::check_counts;
 use output::OutputFormat;
 pub use paths::{Paths, normal};
 pub use properties::Properties;
@@ -141,6 +142,7 @@ impl Job {
             if (steps.combiner.is_none() || has_own_combiner) && !properties.is_stated(sorting::SORT_MB) {
                 spill.buffer = limits.free_buffer(spill.buffer);
             }
+            spill.buffer = crate::os::limits::budget(spill.buffer);
             limits.fit(spill.buffer);
         }
 

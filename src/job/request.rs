@@ -86,6 +86,8 @@ pub struct Options {
     pub overwrite: bool,
     pub slots: Option<usize>,
     pub memory: Option<usize>,
+    /// The longest record of the input, or of a command's output.
+    pub max_record: usize,
     /// Decides the slots, unless they are stated.
     pub jobserver: Option<jobserver::Client>,
     pub scratch_folders: Vec<PathBuf>,

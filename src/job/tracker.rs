@@ -171,14 +171,15 @@ impl<'a> Tracker<'a, '_> {
             while !phase.running.is_empty() || !phase.waiting.is_empty() {
                 while let Some(id) = phase.waiting.pop_front_if(|_| slots.admit(phase.running.len())) {
                     let (sender, work) = (sender.clone(), &work);
-                    let launched = Attempt::new(job, id, slots.threads, self.draft, self.shipped).and_then(|attempt| {
+                    let launched = Attempt::new(job, id, slots.threads, self.draft, self.shipped).map(|attempt| {
                         let attempt = Arc::new(attempt);
                         let own = attempt.clone();
                         let body = move || {
                             let result = catch_unwind(AssertUnwindSafe(move || work(&own)));
                             let _ = sender.send((id, result.unwrap_or(Err(Error::Failed("internal error".into())))));
                         };
-                        thread::Builder::new().spawn_scoped(scope, body).about("starting a task").map(|_| attempt)
+                        crate::os::threads::spawn_or_run(scope, body);
+                        attempt
                     });
                     match launched {
                         Ok(attempt) => {

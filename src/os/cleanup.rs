@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, mpsc};
+use std::time::Duration;
 use std::{io, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use super::lock;
+use super::{lock, threads};
 
 type Undo = Box<dyn FnOnce() + Send>;
 
@@ -50,6 +51,12 @@ impl Drop for Cleanup {
     }
 }
 
+/// Runs `work` to its end, even if a signal comes meanwhile. It must neither make nor drop a [`Cleanup`].
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    let _pending = lock(&PENDING);
+    work()
+}
+
 /// Waits for ever if a signal is ending the process, so that failures it causes go unreported.
 pub fn yield_to_signal() {
     drop(lock(&PENDING));
@@ -60,19 +67,42 @@ fn watch_signals() {
     WATCHING.call_once(|| {
         // With a handler, a write past `ulimit -f` is an error like any other, not sudden death.
         let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
-        let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
-        let Ok(mut signals) = Signals::new(wanted) else { return };
-        thread::spawn(move || {
-            if let Some(signal) = signals.forever().next() {
+        // The thread comes first: without one, signals must keep their usual effect.
+        let (sender, receiver) = mpsc::channel::<Signals>();
+        let watch = move || {
+            if let Some(signal) = receiver.recv().ok().and_then(|mut signals| signals.forever().next()) {
                 let mut pending = lock(&PENDING);
-                // Newest first: a child stops before its folder goes.
-                while let Some((_, undo)) = pending.pop_last() {
-                    undo();
-                }
+                undo_all(&mut pending);
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
-        });
+        };
+        let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
+        if threads::builder().and_then(|thread| thread.spawn(watch)).is_ok()
+            && let Ok(signals) = Signals::new(wanted)
+        {
+            let _ = sender.send(signals);
+        }
     });
+}
+
+/// Newest first, so that a child stops before its folder goes.
+fn undo_all(pending: &mut BTreeMap<u64, Undo>) {
+    while let Some((_, undo)) = pending.pop_last() {
+        undo();
+    }
+}
+
+/// Undoes everything and ends the process with status 1, from the middle of any work.
+pub(super) fn fail_now() -> ! {
+    // The lock may never come free, since this thread or another that is stuck may hold it.
+    for _ in 0..200 {
+        if let Ok(mut pending) = PENDING.try_lock() {
+            undo_all(&mut pending);
+            signal_hook::low_level::exit(1);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    signal_hook::low_level::exit(1)
 }
 
 /// Whether our parent, `nohup` for one, asked us to ignore `signal`.

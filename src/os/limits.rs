@@ -7,13 +7,50 @@ use std::sync::LazyLock;
 
 use rustix::process::{Resource, getrlimit};
 
-static MOST_OPEN: LazyLock<usize> = LazyLock::new(|| {
-    getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
-});
+static MOST_OPEN: LazyLock<usize> = LazyLock::new(|| limit(Resource::Nofile).unwrap_or(usize::MAX));
 const SPARE_SHARE: usize = 8;
+/// The address space that the program, its libraries and its first threads take, whatever the budget.
+const FIXED_SPACE: usize = 48 << 20;
+/// The address space to allow for a working thread. It takes a third of this, for its stack and its buffers.
+const SPACE_OF_THREAD: usize = 48 << 20;
 
+fn limit(resource: Resource) -> Option<usize> {
+    getrlimit(resource).current.and_then(|limit| usize::try_from(limit).ok())
+}
+
+/// The bytes that `ulimit -v` and `ulimit -d` allow. Unlike other limits, these count memory that is never touched.
+pub fn address_space() -> Option<usize> {
+    [Resource::As, Resource::Data].into_iter().filter_map(limit).min()
+}
+
+/// The address space that is left for buffers and working threads.
+fn free_space() -> usize {
+    address_space().map_or(usize::MAX, |space| space.saturating_sub(FIXED_SPACE).max(4 << 20))
+}
+
+/// The processes and threads that `ulimit -u` allows to all of this user's programs together.
+pub fn processes() -> usize {
+    limit(Resource::Nproc).unwrap_or(usize::MAX)
+}
+
+/// Whether `size` more bytes could be allocated now.
+pub fn has_room(size: usize) -> bool {
+    address_space().is_none() || super::Mapping::new(size).is_some()
+}
+
+/// As many of the `wanted` threads as the address space has room for, and at least one.
+pub fn threads(wanted: usize) -> usize {
+    wanted.min(free_space() / SPACE_OF_THREAD).max(1)
+}
+
+/// As much of a `wanted` memory budget as the address space has room for. Buffers reserve more than they fill.
+pub fn budget(wanted: usize) -> usize {
+    wanted.min(free_space() / 4)
+}
+
+/// The cores that threads of ours can keep busy.
 pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    threads(std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 /// How many files may be open at once, apart from those that [`can_spare`] allows.
@@ -38,10 +75,9 @@ pub fn memory() -> usize {
     // SAFETY: `sysconf` takes and returns plain numbers.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
     let physical = pages.unsigned_abs() * rustix::param::page_size() as u64;
-    let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let least = limits.into_iter().flatten().chain(group_limit(&groups, Path::new("/sys/fs/cgroup")));
-    usize::try_from(least.fold(physical, u64::min)).unwrap_or(usize::MAX)
+    let least = group_limit(&groups, Path::new("/sys/fs/cgroup")).map_or(physical, |group| group.min(physical));
+    usize::try_from(least).unwrap_or(usize::MAX).min(free_space())
 }
 
 /// The tightest memory limit on the control groups in `membership` and on their ancestors.

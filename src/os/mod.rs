@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod alloc;
+pub mod attribute;
 pub mod cleanup;
 pub mod folder;
 pub mod limits;
@@ -9,6 +10,8 @@ pub mod pipe;
 pub mod pipe_mark;
 pub mod session;
 pub mod simd;
+mod start;
+pub mod threads;
 
 use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -17,6 +20,32 @@ pub const HUGE_PAGE: usize = 2 << 20;
 /// Smaller blocks come from the system allocator. It keeps them, once freed, for the thread that had
 /// them, which adds up with many threads.
 pub const LEAST_MAPPED: usize = 512 << 10;
+
+/// Zeroed pages of our own, which are given back when this is dropped.
+struct Mapping {
+    start: *mut std::ffi::c_void,
+    size: usize,
+}
+
+// SAFETY: the pages belong to no thread.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    fn new(size: usize) -> Option<Self> {
+        use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the system chooses an address that nothing uses.
+        let start = unsafe { mmap_anonymous(std::ptr::null_mut(), size, access, MapFlags::PRIVATE) }.ok()?;
+        Some(Self { start, size })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the pages are this value's alone.
+        let _ = unsafe { rustix::mm::munmap(self.start, self.size) };
+    }
+}
 
 /// The memory that an allocation of `size` bytes takes: one that fills most of a huge page is rounded
 /// up to whole ones, since the kernel aligns only such a mapping to them.
@@ -38,6 +67,17 @@ pub fn release(bytes: &mut [u8]) {
 /// Locks `mutex` even if a thread panicked with it: that panic is already on its way up.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has the disk start on what has been written to `file`, without waiting for it.
+pub fn start_write_back(file: impl AsFd) {
+    // SAFETY: the call takes an open descriptor and plain numbers.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(&file.as_fd()), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
 }
 
 /// Finds disk space for the first `size` bytes of `file` at once, which is quicker than block by block.

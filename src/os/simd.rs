@@ -176,6 +176,30 @@ mod tests {
     }
 
     #[test]
+    fn no_load_touches_a_guard_page() {
+        use rustix::mm::{MprotectFlags, mprotect};
+        let page = rustix::param::page_size();
+        let mapping = crate::os::Mapping::new(3 * page).unwrap();
+        // SAFETY: the pages are ours. Touching the first or the last now kills the test.
+        let readable = unsafe {
+            mprotect(mapping.start, page, MprotectFlags::empty()).unwrap();
+            mprotect(mapping.start.byte_add(2 * page), page, MprotectFlags::empty()).unwrap();
+            std::slice::from_raw_parts_mut(mapping.start.cast::<u8>().add(page), page)
+        };
+        readable.iter_mut().zip((1..=251).cycle()).for_each(|(byte, value)| *byte = value);
+        for (gap, length) in itertools::iproduct!(0..70, 0..70) {
+            for slice in [&readable[gap..][..length], &readable[page - gap - length..][..length]] {
+                let copy = slice.to_vec();
+                assert_eq!(first_16(slice), plain::first_16(&copy));
+                assert!(equal(slice, &copy) && compare(&copy, slice).is_eq() && find(0, slice).is_none());
+                let mut buffer = Vec::with_capacity(100);
+                append(&mut buffer, slice);
+                assert_eq!(buffer, copy);
+            }
+        }
+    }
+
+    #[test]
     fn short_loads_equal_the_plain_twin_at_every_place_in_a_page() {
         let bytes: Vec<u8> = (0..4200).map(|index| (index % 251 + 1) as u8).collect();
         for (start, length) in itertools::iproduct!(0..4100, 0..40) {

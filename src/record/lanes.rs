@@ -6,7 +6,7 @@ use std::thread::{self, Scope};
 
 use super::Context;
 use crate::error::{Error, Result};
-use crate::os::lock;
+use crate::os::{self, limits, lock};
 
 /// One thread's part in the work.
 pub trait Lane {
@@ -27,7 +27,8 @@ type MakeLane<'a> = dyn Fn(Turn) -> Box<dyn Lane + 'a> + Sync + 'a;
 ///
 /// Of several failures, that of the earliest stretch is returned. Any cancels `context`.
 pub fn run_lanes(threads: usize, context: &Context, make_lane: &MakeLane) -> Result<()> {
-    let state = State { working_on: vec![IDLE; threads.max(1)], failure: None };
+    let threads = limits::threads(threads);
+    let state = State { working_on: vec![IDLE; threads], failure: None };
     let queue = Arc::new(Queue { state: Mutex::new(state), moved: Condvar::new() });
     let lanes = Lanes { context, make_lane, claimed: Mutex::new(0), stopped: AtomicBool::new(false), queue, threads };
     thread::scope(|scope| lanes.run_lane(scope, 0));
@@ -154,7 +155,8 @@ impl Lanes<'_, '_> {
             drop(claimed);
             // Each lane starts the next once it has found work, so a small input starts few threads.
             if let Some(next) = next_lane.take() {
-                scope.spawn(move || self.run_lane(scope, next));
+                // If the system has no thread to give, the lanes that run already do all the work.
+                let _ = os::threads::spawn(scope, move || self.run_lane(scope, next));
             }
             worker.work()?;
             place.set(IDLE);

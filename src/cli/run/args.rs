@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgAction, CommandFactory, Parser};
 
-use crate::cli::parse_size;
+use crate::child::DEFAULT_MAX_RECORD;
+use crate::cli::{parse_bytes, parse_size};
 use crate::error::{Error, Result, quoted};
 use crate::job::{self, JobId, Options, Paths, Request, ShipOption};
 use crate::key::hadoop::settings::PARTITIONER;
+use crate::record::blocks::LONGEST_RECORD;
 
 const EXAMPLES: &str = r"Examples:
   mr-run -input books -output counts -mapper 'mr-map words' \
@@ -151,6 +153,9 @@ pub struct Local {
     /// The memory that the tasks share, such as 2G or 10% [default: a quarter of what is available]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub memory: Option<usize>,
+    /// Refuse a record longer than SIZE, in the input or from a command [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    pub max_record: Option<usize>,
     /// Keep scratch files in DIR; several are used in turn [default: $TMPDIR]
     #[arg(short = 'T', long, value_name = "DIR")]
     pub temporary_directory: Vec<PathBuf>,
@@ -311,6 +316,7 @@ impl Local {
             overwrite: self.overwrite,
             slots: self.slots,
             memory: self.memory,
+            max_record: self.max_record.unwrap_or(DEFAULT_MAX_RECORD).min(LONGEST_RECORD),
             jobserver,
             scratch_folders: self.temporary_directory.clone(),
             keep_scratch: self.keep_temp && !self.dry_run,

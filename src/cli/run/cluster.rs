@@ -111,6 +111,7 @@ fn check_options(Args { streaming, local, check, .. }: &Args) -> Result<()> {
             "-D mapreduce.map.memory.mb=N and mapreduce.reduce.memory.mb size the tasks",
         ),
         (!local.temporary_directory.is_empty(), "-T", "each node has its own scratch folders"),
+        (local.max_record.is_some(), "--max-record", "there a task's memory limits a record"),
         (local.keep_temp, "--keep-temp", "`yarn logs` shows the tasks' logs"),
         (local.no_fuse, "--no-fuse", "there every stage is a child process"),
         (local.report.is_some(), "--report", "`mapred job -history JOB -format json` describes a finished job"),

@@ -10,7 +10,7 @@ mod stages;
 mod terminal;
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 
@@ -109,6 +109,9 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
         let list: String = job.properties.all().map(|(name, value)| format!("STREAM: {name}={value}\n")).collect();
         if prints_parts { tell(list.trim_end()) } else { print(&list)? }
     }
+    if let Some(path) = &args.local.report {
+        report::check_place(path, &report::inputs(&job, &args.streaming.conf), &job.destination)?;
+    }
     if args.local.dry_run {
         return print(&plan::describe(&job));
     }
@@ -147,9 +150,9 @@ fn leave_running(job: &Job) -> Result<()> {
 }
 
 fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.about("standard output"),
+    match Output::stdout()?.write(text.as_bytes()) {
+        Err(Error::OutputClosed) => Ok(()),
+        written => written,
     }
 }
 

@@ -1,9 +1,53 @@
 //! `--report`: a job's outcome as JSON.
 
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::job::Job;
+use crate::error::{Error, Result};
+use crate::io::publish::ownership::{EntryKind, is_hadoops};
+use crate::io::publish::would_change;
 use crate::job::event::{AttemptRecord, State, Summary};
+use crate::job::{Destination, Ground, Job, Work};
+
+/// Refuses a report that would replace one of the job's `inputs`, its output or one of its parts.
+pub fn check_place(report: &Path, inputs: &[PathBuf], destination: &Destination) -> Result<()> {
+    let refusal = |victim: String| {
+        let message = format!("--report {} would replace {victim}; name another file", report.display());
+        Err(Ground::Submission.refuse(Error::Failed(message)))
+    };
+    if let Some(input) = inputs.iter().find(|input| would_change(report, input)) {
+        return refusal(format!("{}, which is an input of this job", input.display()));
+    }
+    if let Destination::Folder { path, .. } = destination
+        && let Ok(inner) = resolved(report).strip_prefix(resolved(path))
+        && (inner == "" || is_hadoops(&inner.to_string_lossy(), EntryKind::File))
+    {
+        return refusal("the job's output".to_owned());
+    }
+    Ok(())
+}
+
+/// `path` without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(from).unwrap_or_default()
+}
+
+/// All that the job reads: its data, shipped files, programs and `-conf` files.
+pub fn inputs(job: &Job, conf_files: &[String]) -> Vec<PathBuf> {
+    let data = job.splits.iter().flat_map(|split| &split.pieces).map(|piece| piece.file.name());
+    let data = data.map(|path| if path == "-" { Path::new("/dev/stdin") } else { path });
+    let shipped = job.shipment.items.iter().map(|item| item.source.as_path());
+    let programs = job.steps.iter().filter_map(|step| match &step.work {
+        Work::Command { program, .. } => Some(program.path.as_path()),
+        _ => None,
+    });
+    let settings = conf_files.iter().filter_map(|file| job.options.paths.local(file).ok());
+    data.chain(shipped).chain(programs).dedup().map(Path::to_owned).chain(settings).collect()
+}
 
 pub fn json(job: &Job, summary: &Summary) -> Value {
     let mut counters = json!({});

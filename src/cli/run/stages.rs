@@ -20,6 +20,7 @@ use crate::record::text::KeyCut;
 
 /// Fills in `request.own_stages`, and adds to `request.properties`.
 pub fn prepare(request: &mut Request, warnings: &mut Vec<String>) -> Result<()> {
+    crate::job::check_counts(&request.properties)?;
     let reduces = request.properties.integer(REDUCERS)? != Some(0);
     // `aggregate` brings its own combiner.
     let combiner = request.combiner.clone().filter(|_| reduces && !request.aggregates());

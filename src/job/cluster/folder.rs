@@ -1,24 +1,29 @@
 //! A job's output folder on a cluster, handled through `hadoop fs`.
 //!
 //! ```text
-//! NAME                 an earlier job's output, until the new one is whole
+//! NAME                 any earlier job's output, until the new one is whole
 //! .mr-run-XXXXXX/      beside it, under --overwrite
 //!     NAME.new/NAME    what the job writes
 //!     NAME             the earlier output, once it is moved aside
 //! ```
+//!
+//! Side files are recorded as one digest of their names and sizes, in an extended attribute of the folder.
+//! A folder that holds anything else than Hadoop's own files and the recorded ones is not replaced.
 //!
 //! Every move is into a folder that exists, since `hadoop fs -mv` then refuses to replace anything.
 
 use std::iter;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::Client;
 use crate::error::{About, Error, Result};
-use crate::job::commit::{PREFIX, SUCCESS, is_written_by_jobs, not_replaceable, would_remove_input};
+use crate::io::publish::ownership::{EntryKind, RECORD, SUCCESS, digest, is_hadoops};
+use crate::io::publish::{DRAFT_PREFIX, ownership_unknown, would_remove_input};
 use crate::job::paths::scheme;
 
 /// Keeps a command line well within the system's limit.
@@ -30,13 +35,52 @@ pub struct Folder {
     pub path: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Content {
-    Absent,
-    Finished,
-    /// Nothing but what tasks write.
-    Unmarked,
-    Foreign,
+/// Something in a folder, at any depth.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Entry {
+    /// From that folder on.
+    path: String,
+    kind: EntryKind,
+    size: u64,
+}
+
+impl Entry {
+    /// Reads the lines of `-ls -R`. One that makes no sense, as when a name has a line end, is an entry of its own.
+    fn parse_all(lines: &[String]) -> Vec<Self> {
+        static LINE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^(.)\S{9}.*? ([0-9]+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)$").unwrap());
+        // Hadoop spells the folder in its own way. The first line is of something directly in it.
+        let mut folder = None;
+        let mut parse = |line: &String| {
+            let (_, [kind, size, path]) = LINE.captures(line)?.extract();
+            let folder = *folder.get_or_insert_with(|| path.rfind('/').map_or(0, |slash| slash + 1));
+            let (kind, size) = match kind {
+                "d" => (EntryKind::Folder, 0),
+                _ => (EntryKind::File, size.parse().ok()?),
+            };
+            Some(Self { path: path.get(folder..)?.to_owned(), kind, size })
+        };
+        let unknown = |line: &String| Self { path: line.clone(), kind: EntryKind::Other, size: 0 };
+        lines.iter().map(|line| parse(line).unwrap_or_else(|| unknown(line))).collect()
+    }
+}
+
+/// The entries that Hadoop itself does not write.
+fn side_files(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.retain(|entry| !is_hadoops(&entry.path, entry.kind));
+    entries
+}
+
+fn fingerprint(side_files: &[Entry]) -> String {
+    let lines = side_files.iter().map(|entry| format!("{} {}", entry.path, entry.size));
+    digest(lines.sorted().join("\n").as_bytes())
+}
+
+/// Who may use a folder.
+struct Permissions {
+    /// In octal.
+    mode: String,
+    group: String,
 }
 
 /// What a command of `hadoop fs` said.
@@ -52,61 +96,65 @@ impl Folder {
 
     /// Removes what a job that did not succeed has written here.
     pub fn remove_unfinished(&self) -> Result<()> {
-        if self.content()? == Content::Unmarked { self.remove() } else { Ok(()) }
+        let entries = self.entries()?.unwrap_or_default();
+        let is_unfinished = |entry: &Entry| entry.path != SUCCESS && is_hadoops(&entry.path, entry.kind);
+        if entries.iter().all(is_unfinished) { self.remove() } else { Ok(()) }
     }
 
     fn remove(&self) -> Result<()> {
         self.change(&["-rm", "-r", "-f"], &[&self.path])
     }
 
-    fn content(&self) -> Result<Content> {
-        let Answer { lines, complaint } =
-            self.ask(&["-stat", "%F/%n"], &[literal(&self.path), literal(&self.path) + "/*"])?;
-        let entries = lines.iter().filter_map(|line| line.split_once('/')).collect_vec();
-        match (entries.split_first(), complaint) {
-            // For an empty folder, the glob matches nothing.
-            (_, Some(complaint)) if !complaint.lines().all(is_about_absence) => Err(self.failure(&complaint)),
-            (None, _) => Ok(Content::Absent),
-            (Some(((kind, _), _)), _) if *kind != "directory" => Ok(Content::Foreign),
-            (Some((_, inside)), _) if inside.contains(&("regular file", SUCCESS)) => Ok(Content::Finished),
-            (Some((_, inside)), _) if inside.iter().all(|(_, name)| is_written_by_jobs(name)) => Ok(Content::Unmarked),
-            _ => Ok(Content::Foreign),
+    /// What a command prints about this folder, or None if it does not exist.
+    fn query(&self, action: &[&str]) -> Result<Option<Vec<String>>> {
+        let answer = self.ask(action, &[literal(&self.path)])?;
+        match answer.complaint {
+            None => Ok(Some(answer.lines)),
+            Some(complaint) if answer.lines.is_empty() && complaint.lines().all(is_about_absence) => Ok(None),
+            Some(complaint) => Err(self.failure(&complaint)),
         }
     }
 
-    /// Whether there is an earlier output to replace. Anything else in its place is refused.
-    fn is_replaceable(&self) -> Result<bool> {
-        match self.content()? {
-            Content::Foreign => Err(not_replaceable(&self.path)),
-            content => Ok(content != Content::Absent),
+    fn entries(&self) -> Result<Option<Vec<Entry>>> {
+        Ok(self.query(&["-ls", "-R"])?.map(|lines| Entry::parse_all(&lines)))
+    }
+
+    /// None if there is nothing in this place. A file is refused.
+    fn permissions(&self) -> Result<Option<Permissions>> {
+        let Some(lines) = self.query(&["-stat", "%F/%a/%g"])? else { return Ok(None) };
+        match lines.concat().splitn(3, '/').collect_tuple() {
+            Some(("directory", mode, group)) => {
+                Ok(Some(Permissions { mode: format!("{mode:0>3}"), group: group.into() }))
+            }
+            _ => Err(self.failure("--overwrite replaces only a job's output, and this is not a folder")),
         }
     }
 
-    /// Refuses to go on if one of the `needed` paths or globs leads into this folder.
-    ///
-    /// A folder has many names: with or without a scheme, a host or the home folder. Only Hadoop knows
-    /// which are the same, so the file `mark` is put in this one, and looked for from each of the paths.
-    fn check_unneeded(&self, needed: &[String], mark: &str) -> Result<()> {
-        if let Some(path) = needed.iter().find(|path| path.contains("${")) {
-            return Err(Error::Usage(format!("--overwrite cannot tell where {path} leads; spell it out")));
+    fn set_permissions(&self, permissions: &Permissions) -> Result<()> {
+        // Only a member of a group may give it a folder.
+        let _ = self.change(&["-chgrp", &permissions.group], &[&self.path]);
+        self.change(&["-chmod", &permissions.mode], &[&self.path])
+    }
+
+    /// The side files that a job is on record for. A folder with any others is refused.
+    fn recorded_side_files(&self) -> Result<Vec<Entry>> {
+        let side_files = side_files(self.entries()?.unwrap_or_default());
+        if side_files.is_empty() {
+            return Ok(side_files);
         }
-        let mut matches = self.list(needed)?;
-        // Only the local file system has symbolic links.
-        let local = matches.iter().filter(|path| path.starts_with("file:"));
-        let targets = local.filter_map(|path| Path::new(cut(path).1).canonicalize().ok());
-        matches.extend(targets.map(|target| format!("file:{}", target.display())).collect_vec());
-        let above = matches.iter().flat_map(|path| ancestors(path)).map(|folder| literal(&folder));
-        // Under `input.dir.recursive`, the output may also lie at any depth within an input.
-        let own = cut(&self.path).1.split('/').filter(|name| !name.is_empty()).collect_vec();
-        let tails = (0..own.len()).map(|start| literal(&own[start..].join("/")));
-        let below = needed.iter().cartesian_product(tails).map(|(path, tail)| within(path, &tail));
-        let places = iter::once(literal(&self.path)).chain(needed.iter().cloned().chain(above).chain(below).unique());
-        let marks = places.map(|place| within(&place, mark)).collect_vec();
-        // The first is this folder's own, and shows that the search works.
-        match &self.list(&marks)?[..] {
-            [] => Err(self.failure("cannot tell whether it holds an input of this job")),
-            [_] => Ok(()),
-            [_, other, ..] => Err(would_remove_input(other.strip_suffix(mark).unwrap_or(other).trim_end_matches('/'))),
+        let record = self.ask(&["-getfattr", "-n", RECORD], &[literal(&self.path)])?.lines.concat();
+        if record.contains(&fingerprint(&side_files)) {
+            return Ok(side_files);
+        }
+        let more = if side_files.len() > 3 { ", …" } else { "" };
+        Err(ownership_unknown(&self.path, side_files.iter().take(3).map(|entry| &entry.path).join(", ") + more))
+    }
+
+    /// Where the file system has no attributes, there is no record.
+    fn record(&self, side_files: &[Entry]) {
+        if !side_files.is_empty() {
+            let _ = self
+                .change(&["-setfattr", "-n", RECORD, "-v", &format!("\"{}\"", fingerprint(side_files))], &[&self.path]);
         }
     }
 
@@ -117,7 +165,9 @@ impl Folder {
     }
 
     fn change(&self, action: &[&str], paths: &[&str]) -> Result<()> {
-        let answer = self.ask(action, &paths.iter().map(|path| literal(path)).collect_vec())?;
+        // A folder that is yet to be made is the one path that is not a glob.
+        let spell = |path: &&str| if action[0] == "-mkdir" { (*path).to_owned() } else { literal(path) };
+        let answer = self.ask(action, &paths.iter().map(spell).collect_vec())?;
         answer.complaint.map_or(Ok(()), |complaint| Err(self.failure(&complaint)))
     }
 
@@ -138,40 +188,73 @@ impl Folder {
     }
 }
 
-/// A new output that is to take an earlier one's place.
+/// The output of a job under `--overwrite`. It is written elsewhere even if there is nothing to replace,
+/// so that what is recorded as the job's holds nothing that somebody else added meanwhile.
 #[derive(Clone)]
 pub struct Replacement {
     output: Folder,
     parent: String,
     name: String,
-    /// The name of the hidden folder, and of the mark.
+    /// The name of the workspace, which is beside the output.
     hidden: String,
+    /// What the earlier output held when the job started, besides Hadoop's own files.
+    old_side_files: Vec<Entry>,
+    /// Set if there was an earlier output then.
+    old_mode: Option<String>,
 }
 
 impl Replacement {
-    /// None if there is nothing to replace.
-    pub fn of(output: &Folder) -> Result<Option<Self>> {
-        if !output.is_replaceable()? {
-            return Ok(None);
-        }
-        let name = Path::new(cut(&output.path).1).file_name().map(|name| name.to_string_lossy().into_owned());
-        let (name, parent) = name.zip(ancestors(&output.path).next()).ok_or_else(|| {
+    /// Refuses an `output` that holds anything that no job wrote.
+    pub fn of(output: &Folder) -> Result<Self> {
+        let old_mode = output.permissions()?.map(|permissions| permissions.mode);
+        let old_side_files = if old_mode.is_some() { output.recorded_side_files()? } else { Vec::new() };
+        let (name, parent) = name_of(&output.path).zip(ancestors(&output.path).next()).ok_or_else(|| {
             Error::Usage(format!("--overwrite needs an -output that ends in a folder's name, not {}", output.path))
         })?;
-        let hidden = format!("{PREFIX}{}", iter::repeat_with(fastrand::alphanumeric).take(10).collect::<String>());
-        Ok(Some(Self { output: output.clone(), parent, name, hidden }))
+        let hidden = format!("{DRAFT_PREFIX}{}", iter::repeat_with(fastrand::alphanumeric).take(10).join(""));
+        Ok(Self { output: output.clone(), parent, name: name.to_owned(), hidden, old_side_files, old_mode })
     }
 
-    pub fn mark(&self) -> Result<()> {
-        self.output.change(&["-touchz"], &[&within(&self.output.path, &self.hidden)])
+    /// Makes the workspace, and refuses to go on if one of the `needed` paths or globs leads into the earlier output.
+    pub fn prepare(&self, needed: &[String]) -> Result<()> {
+        let Some(mode) = &self.old_mode else { return Ok(()) };
+        let workspace = self.workspace();
+        self.output.change(&["-mkdir"], &[&workspace])?;
+        // The draft of a private folder is private too.
+        if mode.ends_with('0') {
+            self.output.change(&["-chmod", "700"], &[&workspace])?;
+        }
+        self.check_unneeded(needed)
     }
 
-    pub fn check_unneeded(&self, needed: &[String]) -> Result<()> {
-        self.output.check_unneeded(needed, &self.hidden)
-    }
-
-    pub fn unmark(&self) -> Result<()> {
-        self.output.change(&["-rm", "-f", "-skipTrash"], &[&within(&self.output.path, &self.hidden)])
+    /// A folder has many names: with or without a scheme, a host or the home folder. Only Hadoop knows which are
+    /// the same, so it is asked to look for the workspace beside each folder that could be the output.
+    fn check_unneeded(&self, needed: &[String]) -> Result<()> {
+        if let Some(path) = needed.iter().find(|path| path.contains("${")) {
+            return Err(Error::Usage(format!("--overwrite cannot tell where {path} leads; spell it out")));
+        }
+        let mut matches = self.output.list(needed)?;
+        // Only the local file system has symbolic links.
+        let local = matches.iter().filter(|path| path.starts_with("file:"));
+        let targets = local.filter_map(|path| Path::new(cut(path).1).canonicalize().ok());
+        matches.extend(targets.map(|target| format!("file:{}", target.display())).collect_vec());
+        let folders = matches.iter().flat_map(|path| iter::once(path.clone()).chain(ancestors(path)));
+        let above = folders.filter_map(|folder| match name_of(&folder) {
+            Some(name) if name == self.name => ancestors(&folder).next(),
+            None if !folder.ends_with('/') => Some(within(&folder, "..")),
+            _ => None,
+        });
+        // Under `input.dir.recursive`, the output may also lie at any depth within an input.
+        let own = cut(&self.parent).1.split('/').filter(|name| !["", "."].contains(name)).collect_vec();
+        let tails = (0..=own.len()).map(|start| literal(&own[start..].join("/")));
+        let below = needed.iter().cartesian_product(tails).map(|(path, tail)| within(path, &tail));
+        let places = iter::once(literal(&self.parent)).chain(above.map(|it| literal(&it)).chain(below).unique());
+        // The first is the workspace by its own name, and shows that the search works.
+        match &self.output.list(&places.map(|place| within(&place, &self.hidden)).collect_vec())?[..] {
+            [] => Err(self.output.failure("cannot tell whether it holds an input of this job")),
+            [_] => Ok(()),
+            [_, other, ..] => Err(would_remove_input(other.replace(&self.hidden, &self.name))),
+        }
     }
 
     /// Where the job is to write.
@@ -181,17 +264,42 @@ impl Replacement {
 
     /// Puts the draft in place. If that fails, nothing is removed.
     pub fn commit(&self) -> Result<()> {
-        let move_into = |from: &str, folder: &str| self.output.change(&["-mv"], &[from, folder]);
-        let (workspace, draft) = (self.workspace(), self.draft());
-        let exchange = || {
-            if !self.output.is_replaceable()? {
-                return move_into(&draft, &self.parent);
+        let draft = Folder::new(&self.output.client, self.draft());
+        let old = Folder::new(&self.output.client, within(&self.workspace(), &self.name));
+        self.exchange(&draft, &old).and_then(|()| self.carry_over(&old)).map_err(|error| {
+            Error::Failed(format!("{error}; what is not in its place is kept in {}", self.workspace()))
+        })
+    }
+
+    fn exchange(&self, draft: &Folder, old: &Folder) -> Result<()> {
+        // Some output formats write no folder.
+        let Some(written) = draft.entries()? else { return Ok(()) };
+        draft.record(&side_files(written));
+        let Some(permissions) = self.output.permissions()? else { return self.move_into(&draft.path, &self.parent) };
+        draft.set_permissions(&permissions)?;
+        self.move_into(&self.output.path, &self.workspace())?;
+        self.move_into(&draft.path, &self.parent).inspect_err(|_| drop(self.move_into(&old.path, &self.parent)))
+    }
+
+    /// Moves into the new output what was added to the `old` one, or changed there, while the job ran.
+    fn carry_over(&self, old: &Folder) -> Result<()> {
+        let mut moved: Vec<String> = Vec::new();
+        for entry in side_files(old.entries()?.unwrap_or_default()) {
+            let path = Path::new(&entry.path);
+            if !self.old_side_files.contains(&entry) && !moved.iter().any(|folder| path.starts_with(folder)) {
+                let folder = within(&self.output.path, entry.path.rsplit_once('/').map_or("", |(folder, _)| folder));
+                if entry.path.contains('/') {
+                    self.output.change(&["-mkdir", "-p"], &[&folder])?;
+                }
+                self.move_into(&within(&old.path, &entry.path), &folder)?;
+                moved.push(entry.path);
             }
-            move_into(&self.output.path, &workspace)?;
-            move_into(&draft, &self.parent)
-                .inspect_err(|_| drop(move_into(&within(&workspace, &self.name), &self.parent)))
-        };
-        exchange().map_err(|error| Error::Failed(format!("{error}; the new output is kept in {draft}")))
+        }
+        Ok(())
+    }
+
+    fn move_into(&self, path: &str, folder: &str) -> Result<()> {
+        self.output.change(&["-mv"], &[path, folder])
     }
 
     /// Removes the draft or, after [`commit`](Self::commit), the earlier output.
@@ -202,6 +310,11 @@ impl Replacement {
     fn workspace(&self) -> String {
         within(&self.parent, &self.hidden)
     }
+}
+
+/// The last name in `uri`, unless that is a root, `.` or `..`.
+fn name_of(uri: &str) -> Option<&str> {
+    Path::new(cut(uri).1).file_name()?.to_str()
 }
 
 fn is_about_absence(message: &str) -> bool {
@@ -247,6 +360,19 @@ mod tests {
         assert_eq!(above("file:/a"), ["file:/"]);
         assert_eq!(above("a/b"), ["a", "."]);
         assert!(above("s3a://bucket").is_empty());
+    }
+
+    #[test]
+    fn a_listing_gives_paths_within_the_folder() {
+        let lines = [
+            "drwxr-xr-x+  - ann some group          0 2027-01-02 14:32 hdfs:///o ut/a b",
+            "-rw-r--r--   1 ann some group         12 2027-01-02 14:32 hdfs:///o ut/a b/7 2027-01-02 14:32 c",
+            "the rest of a name",
+        ];
+        let entries = Entry::parse_all(&lines.map(str::to_owned));
+        let found = entries.iter().map(|entry| (entry.path.as_str(), entry.kind, entry.size)).collect_vec();
+        let file = ("a b/7 2027-01-02 14:32 c", EntryKind::File, 12);
+        assert_eq!(found, [("a b", EntryKind::Folder, 0), file, (lines[2], EntryKind::Other, 0)]);
     }
 
     #[test]

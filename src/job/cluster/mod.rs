@@ -4,7 +4,7 @@ mod client;
 mod folder;
 mod submission;
 
-use std::io::{self, BufReader};
+use std::io::BufReader;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -50,7 +50,8 @@ pub fn run(submission: &Submission, audience: Audience) -> Result<()> {
     let client = Arc::new(Client::find(submission.settings()));
     let mut command = client.streaming()?;
     let output = Folder::new(&client, request.properties.expand(&request.output)?);
-    let replacement = replacement(submission, &output, notify).map_err(|error| Ground::Submission.refuse(error))?;
+    let refuse = |error| Ground::Submission.refuse(error);
+    let replacement = submission.overwrite.then(|| Replacement::of(&output)).transpose().map_err(refuse)?;
     let draft = replacement.as_ref().map(Replacement::draft);
     command.args(submission.arguments(draft.as_ref().unwrap_or(&request.output)));
 
@@ -62,18 +63,22 @@ pub fn run(submission: &Submission, audience: Audience) -> Result<()> {
         let (fate, output, replacement) = (fate.clone(), output.clone(), replacement.clone());
         undoing(notify, move || {
             // The lock is free once the client's log has been read to its end.
-            let Fate { id: Some(id), has_ended } = &*lock(&fate) else { return Ok(()) };
-            if !has_ended && is_on_cluster(id) {
+            let Fate { id, has_ended } = &*lock(&fate);
+            if let Some(id) = id.as_ref().filter(|id| !has_ended && is_on_cluster(id)) {
                 notify(&format!("killing {id}"));
                 kill(&client, id)?;
             }
             match replacement {
                 Some(replacement) => replacement.tidy(),
-                None if owns_output => output.remove_unfinished(),
+                None if owns_output && id.is_some() => output.remove_unfinished(),
                 None => Ok(()),
             }
         })?
     };
+    if let Some(replacement) = &replacement {
+        let needed = submission.needed().map_err(refuse)?;
+        crate::os::cleanup::uninterrupted(|| replacement.prepare(&needed)).map_err(refuse)?;
+    }
 
     let mut log = |line: &str| match draft.as_ref().and_then(|draft| line.strip_suffix(draft)) {
         Some(start) => (audience.log)(&format!("{start}{}", request.output)),
@@ -91,17 +96,6 @@ pub fn run(submission: &Submission, audience: Audience) -> Result<()> {
         Ok(())
     };
     abandonment.dismiss(commit).about(&output.path).and(committed)
-}
-
-fn replacement(submission: &Submission, output: &Folder, notify: fn(&str)) -> Result<Option<Replacement>> {
-    let replacement = if submission.overwrite { Replacement::of(output)? } else { None };
-    if let Some(replacement) = replacement.clone() {
-        let marked = replacement.clone();
-        let mark = || replacement.mark().map_err(io::Error::other);
-        let _mark = Cleanup::after(|| Ok((mark()?, move || report(marked.unmark(), notify)))).about(&output.path)?;
-        replacement.check_unneeded(&submission.needed()?)?;
-    }
-    Ok(replacement)
 }
 
 fn undoing(notify: fn(&str), undo: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Cleanup> {

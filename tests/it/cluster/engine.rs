@@ -39,9 +39,38 @@ fn overwrite_spares_inputs_and_folders_that_no_job_wrote() {
     refused("-input $H/out -output $H/in/data", "replaces only a job's output");
     refused("-input $H/out -output /user/$(id -un)/$H/out", "is an input of this job");
     refused("-input $H/in,hdfs:///user/*/$H/o*/part-* -output $H/out", "is an input of this job");
+    refused("-input $H -output /user/$(id -un)/$H/out", "is an input of this job");
     site.ok("ln -s out/part-00007 link");
     refused("-input file://$PWD/link -output file://$PWD/out", "is an input of this job");
     assert_eq!(site.written(), EARLIER);
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn overwrite_refuses_a_folder_to_which_a_person_has_added() {
+    let site = with_output();
+    site.ok("hadoop fs -touchz $H/out/part-20240101-invoice.csv");
+    site.fails(&format!("{RUN} --overwrite -input $H/in -output $H/out"), 5, &["holds part-20240101-invoice.csv"]);
+    assert_eq!(site.written(), format!("{EARLIER} out/part-20240101-invoice.csv"));
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn overwrite_replaces_side_files_and_keeps_permissions_and_late_files() {
+    let site = Site::new(Sandbox::new().with("in/data", "a\n"));
+    let job = |work: &str| {
+        site.ok(&format!(
+            "echo \"cat; $(type -P hadoop) fs {work}\" >task
+             {RUN} --overwrite -input $H/in -output $H/out -reducer NONE -file task -mapper 'sh task'"
+        ))
+    };
+    job(r"-mkdir -p \$mapreduce_task_output_dir/side/deep");
+    assert_eq!(site.written(), "out out/_SUCCESS out/part-00000 out/side out/side/deep");
+    site.ok("hadoop fs -chmod 750 $H/out");
+    job("-touchz $H/out/late $H/out/side/late");
+    assert_eq!(site.written(), "out out/_SUCCESS out/late out/part-00000 out/side out/side/late");
+    assert_eq!(site.ok("hadoop fs -stat %a $H/out"), "750\n");
+    site.fails(&format!("{RUN} --overwrite -input $H/in -output $H/out"), 5, &["holds late"]);
 }
 
 #[test]
