@@ -1,8 +1,8 @@
 //! The contract of an operation, and the vector that holds its state for each group.
 
-use super::intake::{Intake, Taken};
 use super::operation::Operation;
 use super::partial::{WordWriter, Words, damaged};
+use super::reader::{Portion, ValueReader};
 use super::values::{Plain, Values};
 use super::{Aggregation, ops};
 use crate::error::{Error, Result};
@@ -133,16 +133,22 @@ impl<'a> Columns<'a> {
     }
 
     /// Adds what was `taken` from `records`, whose group numbers are `groups`.
-    pub fn absorb(&mut self, intake: &Intake, taken: &Taken, records: &[Record], groups: &[u32]) -> Result<()> {
+    pub fn absorb(
+        &mut self,
+        reader: &ValueReader,
+        portion: &Portion,
+        records: &[Record],
+        groups: &[u32],
+    ) -> Result<()> {
         self.0.iter().for_each(|column| column.prefetch(groups));
-        match *taken {
-            Taken::Values(_, values) => self
+        match *portion {
+            Portion::Values(_, values) => self
                 .0
                 .iter_mut()
-                .zip(&intake.reading_of)
+                .zip(&reader.reading_of)
                 .try_for_each(|(column, &reading)| column.add(groups, &values[reading])),
-            Taken::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
-                let mut states = intake.format.read(record.value).map_err(Error::Failed)?;
+            Portion::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
+                let mut states = reader.format.read(record.value).map_err(Error::Failed)?;
                 self.0
                     .iter_mut()
                     .try_for_each(|column| column.merge(group as usize, states.next().ok_or_else(damaged)?))

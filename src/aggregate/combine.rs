@@ -148,7 +148,7 @@ impl Sink for Combiner<'_, '_> {
                 self.absorb(records)
             } else {
                 self.bypass = self.bypass.saturating_sub(records.len());
-                self.groups.intake.read(records, |taken| self.output.write(&records[taken.range()]))
+                self.groups.reader.read(records, |portion| self.output.write(&records[portion.range()]))
             };
             written.map_err(|error| error.shifted_by(chunk * BATCH))?;
         }
@@ -161,7 +161,10 @@ impl Sink for Combiner<'_, '_> {
 
     fn finish(&mut self) -> Result<()> {
         match self.before_sort {
-            None => self.write_groups()?,
+            None => {
+                self.context.evidence().verdict()?;
+                self.write_groups()?;
+            }
             Some(before_sort) => self.write_last_groups(before_sort)?,
         }
         self.output.finish()

@@ -2,7 +2,7 @@
 
 use super::Aggregation;
 use super::column::Columns;
-use super::intake::Intake;
+use super::reader::ValueReader;
 use super::table::{ABSENT, KeyTable};
 use crate::error::Result;
 use crate::os::simd::append;
@@ -13,7 +13,7 @@ const PORTION: usize = 256 << 10;
 
 pub struct Groups<'a> {
     aggregation: &'a Aggregation,
-    pub intake: Intake<'a>,
+    pub reader: ValueReader<'a>,
     table: KeyTable,
     columns: Columns<'a>,
     /// The groups before this one have been moved out.
@@ -22,8 +22,8 @@ pub struct Groups<'a> {
 
 impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
-        let (intake, columns) = (Intake::new(aggregation, context), Columns::new(aggregation, None));
-        Self { aggregation, intake, table: KeyTable::default(), columns, moved: 0 }
+        let (reader, columns) = (ValueReader::new(aggregation, context), Columns::new(aggregation, None));
+        Self { aggregation, reader, table: KeyTable::default(), columns, moved: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -37,12 +37,12 @@ impl<'a> Groups<'a> {
     /// Adds at most [`BATCH`] records.
     pub fn absorb(&mut self, records: &[Record]) -> Result<()> {
         let mut groups = [0; BATCH];
-        self.intake.read(records, |taken| {
+        self.reader.read(records, |portion| {
             // For a total, the one group is that of the empty key, whose number is 0.
-            let keys = if self.aggregation.total { &[Record::default()] } else { &records[taken.range()] };
+            let keys = if self.aggregation.total { &[Record::default()] } else { &records[portion.range()] };
             self.table.number(keys, &mut groups[..keys.len()]);
             self.columns.resize(self.table.len());
-            self.columns.absorb(&self.intake, &taken, records, &groups[..taken.range().len()])
+            self.columns.absorb(&self.reader, &portion, records, &groups[..portion.range().len()])
         })
     }
 
@@ -62,8 +62,8 @@ impl<'a> Groups<'a> {
                 count += usize::from(group != ABSENT);
                 left += usize::from(group == ABSENT);
             }
-            self.intake.read(&known[..count], |taken| {
-                self.columns.absorb(&self.intake, &taken, &known, &groups[taken.range()])
+            self.reader.read(&known[..count], |portion| {
+                self.columns.absorb(&self.reader, &portion, &known, &groups[portion.range()])
             })?;
         }
         states.truncate(left);
@@ -104,13 +104,13 @@ impl<'a> Groups<'a> {
             Ok(())
         };
         if !self.aggregation.operations.combine_to_numbers() {
-            self.intake.format.write(for_sort, out, write_columns)?;
+            self.reader.format.write(for_sort, out, write_columns)?;
             return Ok(goes_on);
         }
         write_columns(out)?;
-        if !self.intake.takes(&out[start..]) {
+        if !self.reader.takes(&out[start..]) {
             let mut number = out.split_off(start);
-            self.intake.format.write(for_sort, out, |out| {
+            self.reader.format.write(for_sort, out, |out| {
                 out.append(&mut number);
                 Ok(())
             })?;

@@ -3,11 +3,12 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bstr::ByteSlice;
 use memchr::memmem;
 
 use super::Aggregation;
-use super::intake::Intake;
-use super::pile::Pile;
+use super::buffer::GroupBuffer;
+use super::reader::ValueReader;
 use super::reduce::Stretches;
 use crate::error::{Error, Result, quoted};
 use crate::os::simd::append;
@@ -31,6 +32,12 @@ fn unknown_padding() -> Error {
     Error::Failed(format!("a record has no partner, and its tag does not say how many fields to pad it with; {remedy}"))
 }
 
+/// Whether a field of `key` is empty, or is a null as databases export it. As in SQL, such a key matches nothing.
+/// The other spellings of a missing number are real keys: `NA` is Namibia.
+fn is_null(key: &[u8], separator: &[u8]) -> bool {
+    key.split_str(separator).any(|field| matches!(field, b"" | b"\\N" | b"NULL"))
+}
+
 /// How many value fields each side has, as learnt from a whole input for the tags that do not say.
 #[derive(Default)]
 pub struct Widths([AtomicUsize; 2]);
@@ -52,14 +59,14 @@ impl Widths {
 
 pub struct Joiner<'a> {
     aggregation: &'a Aggregation,
-    intake: Intake<'a>,
+    reader: ValueReader<'a>,
     stretches: Stretches,
     key: Vec<u8>,
     /// Each side's fields under `key`, every field behind a separator.
-    left: Pile,
-    right: Pile,
-    /// How many fields the side has that the last record was not on.
-    padding: Option<usize>,
+    left: GroupBuffer,
+    right: GroupBuffer,
+    /// For each side, how many empty fields stand for a partner that its records lack.
+    padding: [Option<usize>; 2],
     widths: Option<&'a Widths>,
     kind: JoinKind,
     overflow: Shuffle,
@@ -76,9 +83,20 @@ impl<'a> Joiner<'a> {
         overflow: Shuffle,
         output: Box<dyn Sink + 'a>,
     ) -> Self {
-        let intake = Intake::new(aggregation, &overflow.context);
-        let (key, left, right, pairs) = Default::default();
-        Self { aggregation, intake, stretches, key, left, right, padding: None, widths, kind, overflow, pairs, output }
+        Self {
+            aggregation,
+            reader: ValueReader::new(aggregation, &overflow.context),
+            stretches,
+            key: Vec::new(),
+            left: GroupBuffer::default(),
+            right: GroupBuffer::default(),
+            padding: [None; 2],
+            widths,
+            kind,
+            overflow,
+            pairs: Records::default(),
+            output,
+        }
     }
 
     fn add(&mut self, record: Record) -> Result<()> {
@@ -87,12 +105,16 @@ impl<'a> Joiner<'a> {
             self.close_group()?;
             record.key.clone_into(&mut self.key);
         }
-        self.padding = tag.other_fields.or_else(|| self.widths.map(|widths| widths.opposite(tag.side)));
-        let pile = if tag.side == Side::Left { &mut self.left } else { &mut self.right };
-        pile.push(|_| Ok(()), fields, Some(&self.overflow))
+        self.padding[tag.side as usize] =
+            tag.other_fields.or_else(|| self.widths.map(|widths| widths.opposite(tag.side)));
+        let buffer = if tag.side == Side::Left { &mut self.left } else { &mut self.right };
+        buffer.push(|_| Ok(()), fields, Some(&self.overflow))
     }
 
     fn close_group(&mut self) -> Result<()> {
+        if self.left.is_empty() && self.right.is_empty() {
+            return Ok(());
+        }
         let Self { key, left, right, pairs, output, overflow, .. } = self;
         let separator = &self.aggregation.separator;
         let mut write = |left: &[u8], right: &[u8]| {
@@ -105,13 +127,17 @@ impl<'a> Joiner<'a> {
             pairs.end_value();
             if pairs.is_full() { overflow.context.tick().and_then(|()| pairs.send(&mut **output)) } else { Ok(()) }
         };
-        let empty_fields = || self.padding.map(|fields| separator.repeat(fields)).ok_or_else(unknown_padding);
-        match (left.is_empty(), right.is_empty(), self.kind) {
-            (true, true, _) => return Ok(()),
-            (false, false, _) => left.read(|left| right.read(|right| write(left.value, right.value)))?,
-            (false, true, JoinKind::Left | JoinKind::Full) => left.read(|left| write(left.value, &empty_fields()?))?,
-            (true, false, JoinKind::Full) => right.read(|right| write(&empty_fields()?, right.value))?,
-            _ => {}
+        let no_partner =
+            |side: Side| self.padding[side as usize].map(|fields| separator.repeat(fields)).ok_or_else(unknown_padding);
+        if left.is_empty() || right.is_empty() || is_null(key, separator) {
+            if self.kind != JoinKind::Inner {
+                left.read(|left| write(left.value, &no_partner(Side::Left)?))?;
+            }
+            if self.kind == JoinKind::Full {
+                right.read(|right| write(&no_partner(Side::Right)?, right.value))?;
+            }
+        } else {
+            left.read(|left| right.read(|right| write(left.value, right.value)))?;
         }
         overflow.context.count(Counter::ReduceInputGroups, 1);
         left.clear();
@@ -123,8 +149,8 @@ impl<'a> Joiner<'a> {
 impl Sink for Joiner<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         let mut good = Vec::new();
-        self.intake.read(records, |taken| {
-            good.push(taken.range());
+        self.reader.read(records, |portion| {
+            good.push(portion.range());
             Ok(())
         })?;
         good.into_iter().flatten().try_for_each(|index| self.add(records[index]))

@@ -8,15 +8,16 @@
 //! Both number their groups and hand batches to the same [`column::Column`]s; they differ in how
 //! they find a record's group and in the last step.
 
+mod buffer;
 mod column;
 mod combine;
 mod groups;
-mod intake;
 mod join;
 mod operation;
 mod ops;
 mod partial;
-mod pile;
+mod presence;
+mod reader;
 mod reduce;
 mod reduction;
 mod table;
@@ -24,6 +25,7 @@ mod top;
 mod values;
 
 pub use operation::Operations;
+pub use presence::LinesOf;
 pub use reduction::Reduction;
 
 use crate::record::context::BadData;
@@ -40,6 +42,8 @@ pub struct Aggregation {
     /// All records form one group.
     pub total: bool,
     pub bad_data: BadData,
+    /// An input in which no line has a value is no mistake.
+    pub lenient: bool,
 }
 
 impl Aggregation {

@@ -14,7 +14,7 @@ use super::join::JoinKind;
 use crate::decimal::Decimal;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum Function {
     Count,
     Sum,
     Min,
@@ -34,30 +34,30 @@ pub enum Kind {
     Join(JoinKind),
 }
 
-const NAMES: [(&str, Kind); 17] = [
-    ("count", Kind::Count),
-    ("sum", Kind::Sum),
-    ("min", Kind::Min),
-    ("max", Kind::Max),
-    ("mean", Kind::Mean),
-    ("var", Kind::Var),
-    ("stddev", Kind::Stddev),
-    ("median", Kind::Median),
-    ("mode", Kind::Mode),
-    ("distinct", Kind::Distinct),
-    ("unique", Kind::Unique),
-    ("first", Kind::First),
-    ("last", Kind::Last),
-    ("list", Kind::List),
-    ("join", Kind::Join(JoinKind::Inner)),
-    ("leftjoin", Kind::Join(JoinKind::Left)),
-    ("fulljoin", Kind::Join(JoinKind::Full)),
+const NAMES: [(&str, Function); 17] = [
+    ("count", Function::Count),
+    ("sum", Function::Sum),
+    ("min", Function::Min),
+    ("max", Function::Max),
+    ("mean", Function::Mean),
+    ("var", Function::Var),
+    ("stddev", Function::Stddev),
+    ("median", Function::Median),
+    ("mode", Function::Mode),
+    ("distinct", Function::Distinct),
+    ("unique", Function::Unique),
+    ("first", Function::First),
+    ("last", Function::Last),
+    ("list", Function::List),
+    ("join", Function::Join(JoinKind::Inner)),
+    ("leftjoin", Function::Join(JoinKind::Left)),
+    ("fulljoin", Function::Join(JoinKind::Full)),
 ];
 
-impl Kind {
+impl Function {
     fn named(name: &str) -> Result<Self, String> {
-        if let Some((_, kind)) = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            return Ok(kind.clone());
+        if let Some((_, function)) = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(function.clone());
         }
         match name.strip_prefix(['p', 'P']).and_then(|percent| Decimal::parse_plain(percent.as_bytes())) {
             Some((units, scale)) => match (Decimal::Small { units, scale }).trimmed() {
@@ -88,7 +88,7 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Operation {
-    pub kind: Kind,
+    pub function: Function,
     /// The value field to read, from 1.
     pub field: Option<usize>,
 }
@@ -99,7 +99,7 @@ impl Operation {
         let parsed: nom::IResult<_, _> = all_consuming((name, opt(preceded(char(':'), number)))).parse(text.trim());
         match parsed {
             Ok((_, (_, Some(0)))) => Err(format!("in {text:?}: value fields count from 1")),
-            Ok((_, (name, field))) => Ok(Self { kind: Kind::named(name)?, field }),
+            Ok((_, (name, field))) => Ok(Self { function: Function::named(name)?, field }),
             Err(_) => Err(format!(
                 "{text:?} is not an operation: expected a name such as sum, or sum:2 for the second value field"
             )),
@@ -109,10 +109,13 @@ impl Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if let Kind::Percentile(percent) = &self.kind {
+        if let Function::Percentile(percent) = &self.function {
             write!(formatter, "p{percent}")?;
         }
-        NAMES.iter().filter(|(_, kind)| *kind == self.kind).try_for_each(|(name, _)| formatter.write_str(name))?;
+        NAMES
+            .iter()
+            .filter(|(_, function)| *function == self.function)
+            .try_for_each(|(name, _)| formatter.write_str(name))?;
         self.field.iter().try_for_each(|field| write!(formatter, ":{field}"))
     }
 }
@@ -131,23 +134,29 @@ impl Operations {
     }
 
     pub(super) fn join(&self) -> Option<JoinKind> {
-        if let Kind::Join(kind) = self.0[0].kind { Some(kind) } else { None }
+        if let Function::Join(function) = self.0[0].function { Some(function) } else { None }
     }
 
     pub fn is_join(&self) -> bool {
         self.join().is_some()
     }
 
+    /// Whether any operation folds values, as all do but a join and a count of records.
+    pub(super) fn read_values(&self) -> bool {
+        !self.is_join()
+            && self.iter().any(|operation| operation.function != Function::Count || operation.field.is_some())
+    }
+
     /// Whether partial results are plain numbers, so that the reducer is its own combiner.
     pub fn combine_to_numbers(&self) -> bool {
-        matches!(self.0[..], [Operation { kind: Kind::Sum | Kind::Min | Kind::Max, field: None }])
+        matches!(self.0[..], [Operation { function: Function::Sum | Function::Min | Function::Max, field: None }])
     }
 
     /// Whether combining by these leaves the results of `reducer` as they are, where that takes
     /// the last `extra_key_fields` of the combiner's key for values.
     pub fn may_precede(&self, reducer: &Self, extra_key_fields: usize) -> bool {
         let reads_result = |operation: &Operation| {
-            operation.kind == self.0[0].kind && operation.field.unwrap_or(1) == extra_key_fields + 1
+            operation.function == self.0[0].function && operation.field.unwrap_or(1) == extra_key_fields + 1
         };
         self.is_join()
             || self == reducer && extra_key_fields == 0
@@ -155,16 +164,18 @@ impl Operations {
     }
 
     pub fn depend_on_order(&self) -> bool {
-        self.iter().any(|operation| matches!(operation.kind, Kind::First | Kind::Last | Kind::List | Kind::Join(_)))
+        self.iter().any(|operation| {
+            matches!(operation.function, Function::First | Function::Last | Function::List | Function::Join(_))
+        })
     }
 
     pub(super) fn have_small_states(&self) -> bool {
-        self.iter().all(|operation| operation.kind.has_small_state())
+        self.iter().all(|operation| operation.function.has_small_state())
     }
 
     /// Whether the first result can be a number, by which keys can be ranked.
     pub fn can_be_ranked(&self) -> bool {
-        !matches!(self.0[0].kind, Kind::Unique | Kind::List | Kind::Join(_))
+        !matches!(self.0[0].function, Function::Unique | Function::List | Function::Join(_))
     }
 }
 
@@ -173,7 +184,7 @@ impl FromStr for Operations {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let operations: Vec<_> = text.split(',').map(Operation::parse).try_collect()?;
-        let join = operations.iter().find(|operation| matches!(operation.kind, Kind::Join(_)));
+        let join = operations.iter().find(|operation| matches!(operation.function, Function::Join(_)));
         match join {
             Some(join) if operations.len() > 1 || join.field.is_some() => {
                 Err("a join takes no :N and no other operation; reduce its output in a second step".to_owned())

@@ -2,7 +2,7 @@
 
 use super::Aggregation;
 use super::column::Columns;
-use super::intake::Intake;
+use super::reader::ValueReader;
 use crate::error::Result;
 use crate::os::simd::{append, equal};
 use crate::record::{Context, Counter, Record, Records, Sink};
@@ -18,7 +18,7 @@ pub enum Stretches {
 }
 
 pub struct Reducer<'a> {
-    intake: Intake<'a>,
+    reader: ValueReader<'a>,
     /// The key of group 0, which may go on in the next batch.
     open_key: Option<Vec<u8>>,
     groups: Vec<u32>,
@@ -42,12 +42,13 @@ impl<'a> Reducer<'a> {
         output: Box<dyn Sink + 'a>,
     ) -> Self {
         let context = overflow.context.clone();
-        let (intake, mut columns) = (Intake::new(aggregation, &context), Columns::new(aggregation, Some(overflow)));
+        let (reader, mut columns) =
+            (ValueReader::new(aggregation, &context), Columns::new(aggregation, Some(overflow)));
         columns.resize(1);
         // A total has its one group even without records.
         let open_key = aggregation.total.then(Vec::new);
         let results = Results { aggregation, columns, records: Records::default(), output, context };
-        Self { intake, open_key, groups: Vec::new(), stretches, results }
+        Self { reader, open_key, groups: Vec::new(), stretches, results }
     }
 
     fn close_group(&mut self) -> Result<()> {
@@ -87,9 +88,9 @@ impl Results<'_> {
 
 impl Sink for Reducer<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        let Self { intake, open_key, groups, results, .. } = self;
-        intake.read(records, |taken| {
-            let part = &records[taken.range()];
+        let Self { reader, open_key, groups, results, .. } = self;
+        reader.read(records, |portion| {
+            let part = &records[portion.range()];
             let open_key = open_key.get_or_insert_with(|| part[0].key.to_vec());
             let (mut previous, mut last) = (&open_key[..], 0);
             groups.clear();
@@ -100,10 +101,10 @@ impl Sink for Reducer<'_> {
                 last
             }));
             if last == 0 {
-                return results.columns.absorb(intake, &taken, records, groups);
+                return results.columns.absorb(reader, &portion, records, groups);
             }
             results.columns.resize(last as usize + 1);
-            results.columns.absorb(intake, &taken, records, groups)?;
+            results.columns.absorb(reader, &portion, records, groups)?;
             let mut keys = vec![&open_key[..]; last as usize + 1];
             part.iter().zip(&*groups).for_each(|(record, &group)| keys[group as usize] = record.key);
             keys[..last as usize].iter().enumerate().try_for_each(|(group, key)| results.finish(group, key))?;
@@ -122,6 +123,8 @@ impl Sink for Reducer<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
+        // Where the input streams, this is the last chance to keep a wrong total from being printed.
+        self.results.context.evidence().verdict()?;
         self.close_group()?;
         self.results.output.finish()
     }

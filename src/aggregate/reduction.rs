@@ -44,6 +44,7 @@ impl Reduction {
             Ok(())
         });
         let sorted = self.sort(&source, &Shuffle { order: self.order.clone(), ..shuffle.clone() })?;
+        shuffle.context.evidence().verdict()?;
         self.reduce_sorted(&sorted, 0, Some(&widths), shuffle, output)
     }
 

@@ -6,12 +6,13 @@ use std::sync::Mutex;
 
 use bstr::ByteSlice;
 
+use super::reader::optional_number;
 use crate::decimal::{Decimal, NotDecimal};
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
 use crate::record::{Record, Sink};
 
-/// Compares as the output is ordered: the largest result first, an empty one last, ties by key.
+/// Compares as the output is ordered: the largest result first, a missing one last, ties by key.
 type Ranked = (Reverse<Option<Decimal>>, Vec<u8>, Vec<u8>);
 
 /// The best results so far. A reference to it is a sink, for any number of threads.
@@ -35,11 +36,10 @@ impl<'a> Top<'a> {
 
     fn rank(&self, record: &Record) -> Result<Reverse<Option<Decimal>>> {
         let first = &record.value[..record.value.find(self.separator).unwrap_or(record.value.len())];
-        let number = (!first.is_empty()).then(|| Decimal::parse(first)).transpose();
         let unranked = |why: NotDecimal| {
             Error::Failed(format!("--top cannot rank the key {}: {}", quoted(record.key), why.explain(first)))
         };
-        number.map(Reverse).map_err(unranked)
+        optional_number(first).map(Reverse).map_err(unranked)
     }
 }
 

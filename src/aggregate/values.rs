@@ -21,7 +21,7 @@ impl Plain {
 pub struct Values<'a> {
     pub texts: Vec<&'a [u8]>,
     pub plain: Vec<Plain>,
-    /// The numbers that are not plain, by the units of their stand-ins; `None` for an empty value.
+    /// The numbers that are not plain, by the units of their stand-ins; `None` for a missing value.
     unusual: Vec<Option<Decimal>>,
 }
 
@@ -37,7 +37,7 @@ impl Values<'_> {
         self.unusual.push(number);
     }
 
-    /// `None` for an empty value.
+    /// `None` for a missing value.
     #[inline(always)]
     pub fn number(&self, index: usize) -> Option<Cow<'_, Decimal>> {
         match self.plain[index] {

@@ -32,6 +32,9 @@ pub struct AggregateArgs {
     /// Join the items of `list` and `unique` by SEP
     #[arg(long, value_name = "SEP", default_value = ",", value_parser = separator_parser(), allow_hyphen_values = true)]
     pub list_sep: Separator,
+    /// Accept an input in which no line has a value, which usually shows a wrong separator
+    #[arg(long)]
+    pub lenient: bool,
 }
 
 impl AggregateArgs {
@@ -45,6 +48,7 @@ impl AggregateArgs {
             list_separator: self.list_sep.0.clone(),
             total: false,
             bad_data: stage.bad_data(),
+            lenient: self.lenient,
         };
         (KeyedLines { cut, line_end: stage.line_end(), skip_blank: true, pads_keys: true }, aggregation)
     }

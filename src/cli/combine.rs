@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser};
 use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
 use super::stage::StageArgs;
 use super::task::{MAP_KEY_FIELDS, REDUCE_KEY_FIELDS, Task};
-use crate::aggregate::Aggregation;
+use crate::aggregate::{Aggregation, LinesOf};
 use crate::error::{Error, Result};
 use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};
 use crate::record::{Counter, counted, pump};
@@ -56,6 +56,7 @@ impl Args {
         let [read, written] = [Counter::CombineInputRecords, Counter::CombineOutputRecords];
         self.stage.run("mr-combine", task, &[read, written], |context, output| {
             let source = self.aggregate.source(&rows, self.stage.read_options(task), context)?;
+            let source = aggregation.watch_values(&source, LinesOf::Stage, context);
             // One thread, as one table gives one order.
             pump(&counted(&source, read, context), 1, context, |turn| {
                 let lines = LineWriter::new(output, turn, &layout, rows.line_end);

@@ -10,7 +10,7 @@ use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
 use super::combine::check_combiner_cut;
 use super::stage::StageArgs;
 use super::task::{Role, Task};
-use crate::aggregate::{Aggregation, Reduction};
+use crate::aggregate::{Aggregation, LinesOf, Reduction};
 use crate::error::{Error, Result};
 use crate::key::hadoop::settings::*;
 use crate::key::hadoop::{KeyFieldOrder, KeyFieldPartitioner};
@@ -93,6 +93,7 @@ impl Args {
         self.stage.run("mr-reduce", task, &shown, |context, output| {
             let options = ReadOptions { eager: reduction.grouped, ..self.stage.read_options(task) };
             let source = self.aggregate.source(&rows, options, context)?;
+            let source = reduction.aggregation.watch_values(&source, LinesOf::Stage, context);
             let shuffle =
                 Shuffle::new(self.stage.memory(task), self.stage.threads(task), self.stage.scratch(), context);
             reduction.run(&source, &shuffle, &|turn| {

@@ -15,6 +15,7 @@ use super::convert::converting;
 use super::in_process::Combining;
 use super::ship::Stored;
 use super::{AttemptId, Builtin, Job, Properties, Role, Side, Sorting, Split, Step, Work, variable_name};
+use crate::aggregate::LinesOf;
 use crate::child::{Child, Log, Surroundings, findings};
 use crate::error::{About, Error, Result};
 use crate::io::scratch::Scratch;
@@ -93,7 +94,15 @@ impl<'a> Attempt<'a> {
     /// Maps a split into sorted spills.
     pub fn map(&self, split: &Split, sorting: &Sorting) -> Result<Sorted> {
         let (steps, rule, context) = (&self.job.steps, &sorting.spill, &self.context);
-        let run_mapper = |sink: &mut dyn Sink| self.run_mapper(split, &mut tap(sink, rule.meter(context)));
+        let run_mapper = |sink: &mut dyn Sink| {
+            let mut sink = tap(sink, rule.meter(context));
+            match self.job.aggregation_of_map_lines() {
+                Some(aggregation) => {
+                    self.run_mapper(split, &mut aggregation.watch_values(sink, LinesOf::Mapper, context))
+                }
+                None => self.run_mapper(split, &mut sink),
+            }
+        };
         let shuffle = self.job.shuffle(sorting, rule.buffer, self.threads, &self.scratch, context);
         if let Some(Builtin::Combine(aggregation)) = steps.combiner.as_ref().and_then(Step::builtin)
             && !self.job.shows_spills()

@@ -33,6 +33,15 @@ pub enum Builtin {
     Reduce(Reduction),
 }
 
+impl Builtin {
+    pub fn aggregation(&self) -> Option<&Aggregation> {
+        match self {
+            Self::Map(_) => None,
+            Self::Combine(aggregation) | Self::Reduce(Reduction { aggregation, .. }) => Some(aggregation),
+        }
+    }
+}
+
 /// Lets the pipes of `own` stages carry what Hadoop's cannot: `-z` records, UTF-16, and a CR within a line.
 pub fn widen_pipes(own: &[OwnStage], steps: &mut Steps, input: &mut InputFormat) {
     for stage in own {
@@ -109,6 +118,13 @@ impl Job {
             Builtin::Map(mapper) if stage.is_filter => Some(&**mapper),
             _ => None,
         })
+    }
+
+    /// What `mr-combine` or `mr-reduce` computes, if it comes next after a mapper command and cuts lines as the job does.
+    pub(super) fn aggregation_of_map_lines(&self) -> Option<&Aggregation> {
+        let next = self.steps.iter().nth(1)?;
+        let stage = self.own_stages.iter().find(|stage| stage.role == next.role && stage.is_filter)?;
+        stage.builtin.aggregation().filter(|_| self.steps.mapper.cut() == Some(&stage.cut))
     }
 
     /// A mapper's blank line would reach `mr-combine` or `mr-reduce` as a lone separator, which they do not skip.

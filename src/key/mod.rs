@@ -6,6 +6,7 @@ pub mod float;
 pub mod gnu;
 pub mod hadoop;
 pub mod number;
+pub mod separator;
 mod spec;
 pub mod writable;
 

@@ -82,7 +82,7 @@ fn job() -> impl Strategy<Value = (String, Vec<String>)> {
         prop::collection::vec((prop::sample::select(names), "(:1)?"), 1..4)
             .prop_map(|operations| operations.iter().map(|(name, field)| format!("{name}{field}")).join(","))
     };
-    let number = "|-?[0-9]{1,2}(\\.[0-9]{0,3})?(e-?[0-9])?|[0-9]{18,25}".boxed();
+    let number = "|NA|nan|-|\\\\N|[-+]?[0-9]{1,2}(\\.[0-9]{0,3})?(e-?[0-9])?|[0-9]{18,25}".boxed();
     let near_miss = (0..21usize, "[1a%; ]?").prop_map(|(at, other)| {
         let mut state = sealed("%mr1;count;7");
         let original = state.remove(at);

@@ -81,7 +81,7 @@ fn joins_pair_and_pad() {
 #[test]
 fn bad_data_names_its_place_or_is_skipped() {
     refuses("mr-reduce sum", "a\t1\r\n\r\na\t1,5\r\n", 1, &["in:3:", "\"1,5\"", "decimal comma", "--skip-bad"]);
-    refuses("mr-reduce median", "a\tNaN\n", 1, &["in:1:", "\"NaN\" is not a number"]);
+    refuses("mr-reduce median", "a\tinf\n", 1, &["in:1:", "\"inf\" is not a number"]);
     refuses("mr-reduce sum", "a\t1e999999999\n", 1, &["in:1:", "limit"]);
     refuses("mr-reduce avg", "", 2, &["unknown operation", "mean"]);
     let sandbox = Sandbox::new().with("in", "k\t1\n".repeat(400_000) + "k\tx\n" + &"k\ty\n".repeat(400_000));
@@ -150,7 +150,8 @@ fn a_job_must_keep_each_group_on_one_reducer() {
 
 #[test]
 fn inside_a_task_skipped_records_are_a_counter() {
-    let outcome = Sandbox::new().with("in", "a\tx\n").run("mapreduce_task_ismap=false mr-reduce sum --skip-bad in");
+    let outcome =
+        Sandbox::new().with("in", "a\tx\na\t1\n").run("mapreduce_task_ismap=false mr-reduce sum --skip-bad in");
     assert_eq!(outcome.stderr, "reporter:counter:mrtools,Bad records skipped,1\n");
 }
 

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::ordered;
+use crate::aggregate::buffer::GroupBuffer;
 use crate::aggregate::column::{Accumulator, Settings};
-use crate::aggregate::operation::Kind;
+use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words, damaged, write_count};
-use crate::aggregate::pile::Pile;
 use crate::aggregate::values::Values;
 use crate::decimal::Decimal;
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::os::simd::append;
 #[derive(Default)]
 struct Bag {
     /// A record's value is its count; empty for one.
-    pile: Pile,
+    buffer: GroupBuffer,
     total: u64,
     /// Once a state is being written: the items that it still lacks, the next one last.
     unwritten: Vec<(Vec<u8>, u64)>,
@@ -31,13 +31,13 @@ impl Bag {
         write_item: impl FnOnce(&mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         self.total = self.total.saturating_add(count);
-        self.pile.push(write_item, &count.to_le_bytes()[..if count == 1 { 0 } else { 8 }], settings.overflow.as_ref())
+        self.buffer.push(write_item, &count.to_le_bytes()[..if count == 1 { 0 } else { 8 }], settings.overflow.as_ref())
     }
 
     /// Empties the bag into `visit`: each distinct item in byte order, with its count.
     fn drain(&mut self, mut visit: impl FnMut(&[u8], u64)) -> Result<()> {
         let (mut item, mut count) = (Vec::new(), 0u64);
-        self.pile.read(|record| {
+        self.buffer.read(|record| {
             if count == 0 || record.key != item {
                 if count > 0 {
                     visit(&item, std::mem::take(&mut count));
@@ -50,7 +50,7 @@ impl Bag {
         if count > 0 {
             visit(&item, count);
         }
-        self.pile.clear();
+        self.buffer.clear();
         self.total = 0;
         Ok(())
     }
@@ -101,12 +101,12 @@ impl Accumulator for Texts {
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
         let start = out.len();
-        match settings.operation.kind {
-            Kind::Distinct => {
+        match settings.operation.function {
+            Function::Distinct => {
                 let mut distinct = 0;
                 self.0.drain(|_, _| distinct += 1).map(|()| write_count(distinct, out))
             }
-            Kind::Unique => self.0.drain(|item, _| {
+            Function::Unique => self.0.drain(|item, _| {
                 if out.len() > start {
                     append(out, settings.list_separator);
                 }
@@ -130,7 +130,7 @@ impl Accumulator for Texts {
     }
 
     fn heap_size(&self) -> usize {
-        self.0.pile.heap_size()
+        self.0.buffer.heap_size()
     }
 }
 
@@ -164,7 +164,7 @@ impl Accumulator for Percentile {
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
         let Some(last_rank) = self.0.total.checked_sub(1) else { return Ok(()) };
         let percent =
-            if let Kind::Percentile(percent) = &settings.operation.kind { percent } else { &Decimal::from(50) };
+            if let Function::Percentile(percent) = &settings.operation.function { percent } else { &Decimal::from(50) };
         let hundredths = Decimal::Small { units: last_rank.try_into().map_err(|_| damaged())?, scale: 2 };
         let rank = &hundredths * percent;
         let below = rank.floor();
@@ -185,6 +185,6 @@ impl Accumulator for Percentile {
     }
 
     fn heap_size(&self) -> usize {
-        self.0.pile.heap_size()
+        self.0.buffer.heap_size()
     }
 }

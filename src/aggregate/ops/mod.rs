@@ -8,21 +8,21 @@ mod running;
 mod sequence;
 
 use super::column::{Column, Settings, column};
-use super::operation::Kind;
+use super::operation::Function;
 
 /// The column that computes an operation. A join has none, as it does not fold values.
 pub fn column_for(settings: Settings<'_>) -> Option<Box<dyn Column + '_>> {
-    Some(match settings.operation.kind {
-        Kind::Count => column::<count::Count>(settings),
-        Kind::Sum => column::<running::Running<running::Sum>>(settings),
-        Kind::Min => column::<running::Running<running::Min>>(settings),
-        Kind::Max => column::<running::Running<running::Max>>(settings),
-        Kind::Mean => column::<moments::Mean>(settings),
-        Kind::Var | Kind::Stddev => column::<moments::Spread>(settings),
-        Kind::Median | Kind::Percentile(_) => column::<bag::Percentile>(settings),
-        Kind::Mode | Kind::Distinct | Kind::Unique => column::<bag::Texts>(settings),
-        Kind::First | Kind::Last => column::<sequence::End>(settings),
-        Kind::List => column::<sequence::List>(settings),
-        Kind::Join(_) => return None,
+    Some(match settings.operation.function {
+        Function::Count => column::<count::Count>(settings),
+        Function::Sum => column::<running::Running<running::Sum>>(settings),
+        Function::Min => column::<running::Running<running::Min>>(settings),
+        Function::Max => column::<running::Running<running::Max>>(settings),
+        Function::Mean => column::<moments::Mean>(settings),
+        Function::Var | Function::Stddev => column::<moments::Spread>(settings),
+        Function::Median | Function::Percentile(_) => column::<bag::Percentile>(settings),
+        Function::Mode | Function::Distinct | Function::Unique => column::<bag::Texts>(settings),
+        Function::First | Function::Last => column::<sequence::End>(settings),
+        Function::List => column::<sequence::List>(settings),
+        Function::Join(_) => return None,
     })
 }

@@ -1,7 +1,7 @@
 //! `mean`, `var` and `stddev`, from exact sums, so that they are the same in any order.
 
 use crate::aggregate::column::{Accumulator, Settings};
-use crate::aggregate::operation::Kind;
+use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
 use crate::decimal::Decimal;
@@ -92,7 +92,11 @@ impl Accumulator for Spread {
         let count = mean.count();
         let pairs = &count * &(&count - &Decimal::from(1));
         let variance = (&(&count * &squares) - &(&mean.sum * &mean.sum)).ratio(&pairs);
-        write_float(if settings.operation.kind == Kind::Var { variance } else { variance.sqrt() }, out, settings)
+        write_float(
+            if settings.operation.function == Function::Var { variance } else { variance.sqrt() },
+            out,
+            settings,
+        )
     }
 
     fn heap_size(&self) -> usize {

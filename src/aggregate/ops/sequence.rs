@@ -1,7 +1,7 @@
 //! `first`, `last` and `list`, which follow the order of the input.
 
 use crate::aggregate::column::{Accumulator, Settings};
-use crate::aggregate::operation::Kind;
+use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
 use crate::error::Result;
@@ -12,7 +12,7 @@ pub struct End(Vec<u8>);
 
 impl End {
     fn offer(&mut self, text: &[u8], settings: &Settings) {
-        if !text.is_empty() && (self.0.is_empty() || settings.operation.kind == Kind::Last) {
+        if !text.is_empty() && (self.0.is_empty() || settings.operation.function == Function::Last) {
             text.clone_into(&mut self.0);
         }
     }

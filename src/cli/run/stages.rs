@@ -65,6 +65,14 @@ pub fn prepare(request: &mut Request, warnings: &mut Vec<String>) -> Result<()> 
     {
         check_pairing(aggregation, cut, reducer, own_reducer.as_ref())?;
     }
+    if let Some(OwnStage { builtin: Builtin::Map(map), cut, .. }) = &mapper
+        && let Some(next) = if combiner.is_some() { &own_combiner } else { &own_reducer }
+        && let Some(aggregation) = next.builtin.aggregation().filter(|_| !map.has_values() && next.cut == *cut)
+        && aggregation.needs_values()
+    {
+        let operations = &aggregation.operations;
+        return Err(Error::Usage(format!("the mapper writes no value for {operations}; name one with its -v")));
+    }
     request.own_stages = [mapper, own_combiner, own_reducer].into_iter().flatten().collect();
     Ok(())
 }

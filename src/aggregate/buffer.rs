@@ -7,14 +7,14 @@ use crate::shuffle::{Shuffle, Sorted, Sorter};
 
 /// Records that are added one by one and then read in key order, ties as they came.
 #[derive(Default)]
-pub struct Pile {
+pub struct GroupBuffer {
     recent: Records,
     /// Takes the recent records whenever they become many.
     sorter: Option<Box<Sorter>>,
     sorted: Option<Box<Sorted>>,
 }
 
-impl Pile {
+impl GroupBuffer {
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.sorter.is_none() && self.sorted.is_none()
     }

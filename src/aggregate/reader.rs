@@ -1,6 +1,7 @@
 //! Reads a batch of records into the values that operations take, each parsed once, and finds
 //! the partial states and the bad data among them.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
@@ -9,11 +10,16 @@ use super::operation::Operation;
 use super::partial::{self, Format};
 use super::values::{Plain, Values};
 use super::{Aggregation, join};
-use crate::decimal::{Decimal, MAX_DIGITS};
+use crate::decimal::{Decimal, MAX_DIGITS, NotDecimal, is_missing};
 use crate::error::{Error, Result, quoted};
+use crate::key::separator;
 use crate::os::simd;
+use crate::record::context::BadData;
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
+
+/// What `--skip-bad` must leave at least one of.
+const GOOD_RECORD: &str = "a good record to reduce";
 
 /// One way to read a record's value, which several operations may share.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,22 +30,28 @@ struct Reading {
     whole: bool,
 }
 
-/// A part of a batch.
-pub enum Taken<'v, 'a> {
+/// The first record of a batch that has no ordinary value, by its index.
+enum Stop {
+    State(usize),
+    Bad(usize, String),
+}
+
+/// Neighbouring records of a batch that are of one kind.
+pub enum Portion<'v, 'a> {
     /// Ordinary records, and for each reading their values.
     Values(Range<usize>, &'v [Values<'a>]),
     /// Records that hold partial states.
     States(Range<usize>),
 }
 
-impl Taken<'_, '_> {
+impl Portion<'_, '_> {
     pub fn range(&self) -> Range<usize> {
         let (Self::Values(range, _) | Self::States(range)) = self;
         range.clone()
     }
 }
 
-pub struct Intake<'a> {
+pub struct ValueReader<'a> {
     aggregation: &'a Aggregation,
     /// Each with the first operation that needs it.
     readings: Vec<(Reading, &'a Operation)>,
@@ -49,16 +61,18 @@ pub struct Intake<'a> {
     separator: Finder<'a>,
     /// A value that is a number is then one field, with no search for the separator.
     numbers_lack_separator: bool,
+    /// Under `--skip-bad`: no good record has come here yet, so it may turn out that all are skipped.
+    lacks_good_record: Cell<bool>,
     context: Context,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> ValueReader<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let mut readings: Vec<(Reading, _)> = Vec::new();
         let reading_of = aggregation.operations.iter().map(|operation| {
-            let Operation { kind, field } = operation;
-            let whole = aggregation.key_is_stated && kind.takes_whole_values();
-            let reading = Reading { field: *field, numeric: kind.reads_numbers(), whole };
+            let Operation { function, field } = operation;
+            let whole = aggregation.key_is_stated && function.takes_whole_values();
+            let reading = Reading { field: *field, numeric: function.reads_numbers(), whole };
             readings.iter().position(|(known, _)| *known == reading).unwrap_or_else(|| {
                 readings.push((reading, operation));
                 readings.len() - 1
@@ -71,43 +85,65 @@ impl<'a> Intake<'a> {
             format: Format::new(&aggregation.operations.to_string()),
             separator: Finder::new(&aggregation.separator),
             numbers_lack_separator: !aggregation.separator.iter().all(|byte| b"0123456789.-".contains(byte)),
+            lacks_good_record: Cell::new(aggregation.bad_data == BadData::Skip),
             context: context.clone(),
         }
     }
 
     /// Gives `take` the good parts of `records` in order. Bad records are skipped or stop it.
-    pub fn read<'r>(&self, records: &[Record<'r>], mut take: impl FnMut(Taken<'_, 'r>) -> Result<()>) -> Result<()> {
+    pub fn read<'r>(&self, records: &[Record<'r>], mut take: impl FnMut(Portion<'_, 'r>) -> Result<()>) -> Result<()> {
         let mut values: Vec<_> = self.readings.iter().map(|_| Values::default()).collect();
         let mut start = 0;
         while start < records.len() {
             // Each reading stops at the first record that it cannot take, and later ones look no further.
-            let (mut end, mut problem) = (records.len(), None);
+            let mut end = records.len();
+            let mut stop = None;
             for (&(reading, operation), values) in self.readings.iter().zip(&mut values) {
-                if let Err((index, found)) = self.fill(reading, operation, &records[start..end], values) {
-                    (end, problem) = (start + index, found);
+                if let Err(found @ (Stop::State(index) | Stop::Bad(index, _))) =
+                    self.fill(reading, operation, &records[start..end], values)
+                {
+                    end = start + index;
+                    stop = Some(found);
                 }
             }
             if start < end {
-                take(Taken::Values(start..end, &values))?;
+                self.note_good_record();
+                take(Portion::Values(start..end, &values))?;
             }
             start = end + 1;
-            if let Some(problem) = problem {
-                let problem = problem + " (--skip-bad skips such records)";
-                self.aggregation.bad_data.reject(&self.context, || Error::BadRecord { index: end, problem })?;
-            } else if end < records.len() {
-                start += records[start..].iter().take_while(|record| partial::is_state(record.value)).count();
-                // A foreign state stands for many records and shows a wrong command, so it is never skipped.
-                let check = |index: usize| {
-                    self.format
-                        .read(records[index].value)
-                        .map(drop)
-                        .map_err(|problem| Error::BadRecord { index, problem })
-                };
-                (end..start).try_for_each(check)?;
-                take(Taken::States(end..start))?;
+            match stop {
+                None => {}
+                Some(Stop::Bad(_, problem)) => self.reject(end, problem)?,
+                Some(Stop::State(_)) => {
+                    start += records[start..].iter().take_while(|record| partial::is_state(record.value)).count();
+                    // A foreign state stands for many records and shows a wrong command, so it is never skipped.
+                    for (index, record) in (end..start).zip(&records[end..]) {
+                        self.format
+                            .read(record.value)
+                            .map(drop)
+                            .map_err(|problem| Error::BadRecord { index, problem })?;
+                    }
+                    self.note_good_record();
+                    take(Portion::States(end..start))?;
+                }
             }
         }
         Ok(())
+    }
+
+    fn note_good_record(&self) {
+        if self.lacks_good_record.replace(false) {
+            self.context.evidence().found(GOOD_RECORD);
+        }
+    }
+
+    fn reject(&self, index: usize, problem: String) -> Result<()> {
+        if self.lacks_good_record.get() {
+            let message = || format!("--skip-bad skipped every record, for problems like this one: {problem}");
+            self.context.evidence().missed(GOOD_RECORD, message);
+        }
+        let error = || Error::BadRecord { index, problem: problem + " (--skip-bad skips such records)" };
+        self.aggregation.bad_data.reject(&self.context, error)
     }
 
     /// Whether a `number` that was computed would be taken as a value.
@@ -116,24 +152,24 @@ impl<'a> Intake<'a> {
         number.len() <= MAX_DIGITS && (self.numbers_lack_separator || self.find(number).is_none())
     }
 
-    /// Reads records up to the first that is bad or a state, whose index and problem it then returns.
+    /// Reads the values of `records` up to the first that is bad or a state.
     fn fill<'r>(
         &self,
         reading: Reading,
         operation: &Operation,
         records: &[Record<'r>],
         values: &mut Values<'r>,
-    ) -> Result<(), (usize, Option<String>)> {
+    ) -> Result<(), Stop> {
         values.clear();
         if self.aggregation.operations.is_join() {
             let untagged =
                 records.iter().position(|record| Tag::read(record.value, &self.aggregation.separator).is_none());
-            return untagged.map_or(Ok(()), |index| Err((index, Some(join::untagged(records[index].value)))));
+            return untagged.map_or(Ok(()), |index| Err(Stop::Bad(index, join::untagged(records[index].value))));
         }
         if !reading.numeric {
             values.texts.reserve(records.len());
             for (index, record) in records.iter().enumerate() {
-                values.texts.push(self.text(reading, operation, record.value).map_err(|problem| (index, problem))?);
+                values.texts.push(self.text(reading, operation, index, record)?);
             }
             return Ok(());
         }
@@ -155,21 +191,30 @@ impl<'a> Intake<'a> {
             values.plain.truncate(count);
         }
         for (index, record) in records.iter().enumerate().skip(values.plain.len()) {
-            let text = self.text(reading, operation, record.value).map_err(|problem| (index, problem))?;
+            let text = self.text(reading, operation, index, record)?;
             match Decimal::parse_plain(text) {
                 Some((units, scale)) => values.plain.push(Plain { units, scale }),
-                None => values.push_unusual(unusual_number(operation, text).map_err(|problem| (index, Some(problem)))?),
+                None => {
+                    let bad = |why: NotDecimal| Stop::Bad(index, format!("{operation}: {}", why.explain(text)));
+                    values.push_unusual(optional_number(text).map_err(bad)?);
+                }
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn text<'r>(&self, reading: Reading, operation: &Operation, value: &'r [u8]) -> Result<&'r [u8], Option<String>> {
-        if partial::is_state(value) {
-            return Err(None);
+    fn text<'r>(
+        &self,
+        reading: Reading,
+        operation: &Operation,
+        index: usize,
+        record: &Record<'r>,
+    ) -> Result<&'r [u8], Stop> {
+        if partial::is_state(record.value) {
+            return Err(Stop::State(index));
         }
-        self.field(reading, value).ok_or_else(|| Some(self.wrong_fields(operation, value)))
+        self.field(reading, record.value).ok_or_else(|| Stop::Bad(index, self.wrong_fields(operation, record)))
     }
 
     #[inline(always)]
@@ -193,9 +238,17 @@ impl<'a> Intake<'a> {
     }
 
     #[cold]
-    fn wrong_fields(&self, operation: &Operation, value: &[u8]) -> String {
-        let (fields, value) = (self.separator.find_iter(value).count() + 1, quoted(value));
+    fn wrong_fields(&self, operation: &Operation, record: &Record) -> String {
+        let fields = self.separator.find_iter(record.value).count() + 1;
+        let value = quoted(record.value);
         match operation.field {
+            Some(field) if record.value.is_empty() => {
+                let option = separator::suggest(record.key, self.separator.needle()).unwrap_or("-t");
+                let key = quoted(record.key);
+                format!(
+                    "{operation} reads value field {field}, but no value follows the key {key}; for another separator, add {option}"
+                )
+            }
             Some(field) => format!("{operation} reads value field {field}, but the value {value} has only {fields}"),
             None => format!(
                 "the value {value} has {fields} fields; pick one with :N, as in {operation}:{fields}, \
@@ -205,8 +258,8 @@ impl<'a> Intake<'a> {
     }
 }
 
-#[cold]
-fn unusual_number(operation: &Operation, text: &[u8]) -> Result<Option<Decimal>, String> {
-    let number = (!text.is_empty()).then(|| Decimal::parse(text)).transpose();
-    number.map_err(|why| format!("{operation}: {}", why.explain(text)))
+/// The number that `text` is, or `None` for a missing value such as `NA`.
+#[inline(never)]
+pub fn optional_number(text: &[u8]) -> Result<Option<Decimal>, NotDecimal> {
+    if is_missing(text) { Ok(None) } else { Decimal::parse(text).map(Some) }
 }
