@@ -14,30 +14,37 @@ const NEAR: i64 = 50;
 const HUGE: u8 = 0xfc;
 const INFINITE: u8 = 0xfd;
 
-/// Appends the code of the number that `text` starts with. No number sorts first, then NaN.
-pub(super) fn encode(text: &[u8], out: &mut Vec<u8>) {
+/// Appends the code of the number that `text` starts with, and returns what follows it.
+/// Text without a number sorts first, then NaN, and for those it returns `None`.
+pub(super) fn encode<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let blanks = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
     let (is_negative, text) = signed(&text[blanks..]);
-    let decimal = hex_to_decimal(text);
-    let number = Numeral::parse(decimal.as_ref().map_or(text, |(decimal, _)| decimal.as_bytes()));
+    let hex = hex_to_decimal(text);
+    let number = Numeral::parse(hex.as_ref().map_or(text, |(decimal, _)| decimal.as_bytes()));
+    let starts_with = |word: &[u8]| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     let start = out.len();
-    if number.has_minus || !number.has_digits() {
-        match text.first_chunk().map(|word: &[u8; 3]| word.map(|byte| byte.to_ascii_lowercase())).as_ref() {
-            Some(b"inf") => out.push(INFINITE),
-            Some(b"nan") => return out.push(NAN),
-            _ => return out.push(NOT_NUMERIC),
-        }
-    } else if number.is_zero() {
-        return out.push(ZERO);
+    let unread = if number.has_minus || !number.has_digits() {
+        let Some(word) = [&b"infinity"[..], b"inf"].into_iter().find(|word| starts_with(word)) else {
+            out.push(if starts_with(b"nan") { NAN } else { NOT_NUMERIC });
+            return None;
+        };
+        out.push(INFINITE);
+        text.len() - word.len()
     } else {
-        encode_magnitude(&number, out);
-    }
-    if is_negative {
+        let (power, after) = exponent(number.rest, b'e').unwrap_or((0, number.rest));
+        encode_magnitude(&number, power, out);
+        hex.as_ref().map_or(after, |(_, after)| after).len()
+    };
+    if is_negative && out[start] != ZERO {
         code::reverse(out, start);
     }
+    Some(&text[text.len() - unread..])
 }
 
-fn encode_magnitude(number: &Numeral, out: &mut Vec<u8>) {
+fn encode_magnitude(number: &Numeral, exponent: i64, out: &mut Vec<u8>) {
+    if number.is_zero() {
+        return out.push(ZERO);
+    }
     let (digits, point) = match (number.significant_whole(), number.significant_fraction()) {
         ([], fraction) => {
             let digits = without_leading_zeros(fraction);
@@ -46,7 +53,7 @@ fn encode_magnitude(number: &Numeral, out: &mut Vec<u8>) {
         (whole, []) => ([without_trailing_zeros(whole), &[]], whole.len() as i64),
         (whole, fraction) => ([whole, fraction], whole.len() as i64),
     };
-    let power = point + exponent(number.rest, b'e').map_or(0, |(power, _)| power);
+    let power = point + exponent;
     if power.abs() <= NEAR {
         out.push(MIDDLE.wrapping_add_signed(power as i8));
     } else {

@@ -47,7 +47,7 @@ fn a_number_that_would_be_misread_is_bad_data() {
 #[test]
 fn an_implied_key_must_be_a_number() {
     pairs().fails("mr-sort -n pairs", 1, &["pairs:1: ", "\"tom\"", "-k2,2n"]);
-    assert_eq!(pairs().ok("mr-sort -k1,1n pairs"), PAIRS);
+    assert_eq!(pairs().ok("mr-sort -n --lenient pairs"), PAIRS);
     assert_eq!(pairs().ok(r"printf '     10 a\n\n      9 b\n' | mr-sort -rn"), "     10 a\n      9 b\n\n");
 }
 

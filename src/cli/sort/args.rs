@@ -26,6 +26,12 @@ pub struct Args {
     /// Sort by FIELD[.BYTE][FLAGS][,FIELD[.BYTE][FLAGS]] as GNU sort does; the flags are b, f, g, h, n and r
     #[arg(short, long = "key", value_name = "SPEC")]
     pub keys: Vec<String>,
+    /// End fields at blanks, as GNU sort does without -t
+    #[arg(short = 'w', long, conflicts_with_all = ["separator", "partition_key"])]
+    pub at_blanks: bool,
+    /// Sort even by a key that no line has, or by numbers that would be misread
+    #[arg(long)]
+    pub lenient: bool,
     /// Compare decimal numbers, such as -1.5
     #[arg(short, long)]
     numeric_sort: bool,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::Result;
-use crate::key::gnu::LineOrder;
+use crate::key::gnu::{LineOrder, Reading, Sign};
 use crate::record::blocks::{Parser, Text, whole_lines};
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
@@ -29,16 +29,42 @@ impl Shape {
             Self::Encoded(_) => Layout::ValueOnly,
         }
     }
+
+    pub fn order(&self) -> Option<&LineOrder> {
+        match self {
+            Self::Cut(_) => None,
+            Self::Encoded(order) | Self::Whole(order) => Some(order),
+        }
+    }
+
+    /// The line of `record`, without its end.
+    pub fn line(&self, record: &Record) -> Vec<u8> {
+        let start = if matches!(self, Self::Encoded(_)) { &[] } else { record.key };
+        LineEnd::Newline.trim(&[start, record.value].concat()).to_vec()
+    }
 }
 
-#[derive(Clone)]
-pub struct Lines {
+pub struct Lines<'a> {
     pub shape: Shape,
     pub line_end: LineEnd,
     pub bad_data: BadData,
     pub context: Context,
-    /// Stays true while every input so far has CR line ends, which the output then gets too.
-    pub ends_in_cr: Arc<AtomicBool>,
+    pub seen: &'a Seen,
+}
+
+/// What the lines that were read mean for writing them.
+#[derive(Default)]
+pub struct Seen {
+    /// Some input does not have CR line ends. If all do, the output gets them too.
+    line_feeds: AtomicBool,
+    /// Some numeric key holds more than its number.
+    partial_numbers: AtomicBool,
+}
+
+impl Seen {
+    pub fn has_partial_numbers(&self) -> bool {
+        self.partial_numbers.load(Ordering::Relaxed)
+    }
 }
 
 /// `line`, which is a slice of `text`, with the CRs that belong to its line end.
@@ -55,12 +81,12 @@ fn with_crs<'a>(line: &[u8], text: &Text<'a>) -> &'a [u8] {
 /// Writes lines with the line ends that they came with.
 pub struct AsTheyCame<'a> {
     pub writer: LineWriter<'a>,
-    pub ends_in_cr: &'a AtomicBool,
+    pub seen: &'a Seen,
 }
 
 impl Sink for AsTheyCame<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        if self.ends_in_cr.load(Ordering::Relaxed) {
+        if !self.seen.line_feeds.load(Ordering::Relaxed) {
             self.writer.line_end = b'\r';
         }
         self.writer.write(records)
@@ -71,7 +97,7 @@ impl Sink for AsTheyCame<'_> {
     }
 }
 
-impl Lines {
+impl Lines<'_> {
     fn cut(&self, cut: &KeyCut, text: &Text, sink: &mut dyn Sink) -> Result<usize> {
         let mut batcher = Batcher::new(text, sink);
         cut.lines(
@@ -87,19 +113,28 @@ impl Lines {
     }
 
     fn whole(&self, order: &LineOrder, text: &Text, sink: &mut dyn Sink) -> Result<usize> {
-        let (mut batcher, mut code, can_object) = (Batcher::new(text, sink), Vec::new(), order.can_object());
+        let mut batcher = Batcher::new(text, sink);
+        let mut code = Vec::new();
+        let checks_numbers = order.checks_numbers();
         for line in self.line_end.lines(text.bytes) {
             code.clear();
-            match can_object.then(|| order.encode_checked(line, &mut code)).flatten() {
-                Some(objection) => self.reject(text, line, objection)?,
-                None => batcher.push(Record { key: line, value: &with_crs(line, text)[line.len()..] })?,
+            match if checks_numbers { order.encode_checked(line, &mut code) } else { Reading::Whole } {
+                Reading::Whole => {}
+                Reading::Partial => self.note_partial_number(),
+                Reading::Misread(problem) => {
+                    self.reject(text, line, problem)?;
+                    continue;
+                }
             }
+            batcher.push(Record { key: line, value: &with_crs(line, text)[line.len()..] })?;
         }
         batcher.finish()
     }
 
     fn encode(&self, order: &LineOrder, text: &Text, sink: &mut dyn Sink) -> Result<usize> {
-        let (mut codes, mut held, mut count) = (Vec::new(), Vec::with_capacity(BATCH), 0);
+        let mut codes = Vec::new();
+        let mut held = Vec::with_capacity(BATCH);
+        let mut count = 0;
         let mut lines = self.line_end.lines(text.bytes);
         while lines.position() < text.bytes.len() {
             codes.clear();
@@ -107,9 +142,14 @@ impl Lines {
             for line in lines.by_ref().take(BATCH) {
                 let start = codes.len();
                 match order.encode_checked(line, &mut codes) {
-                    Some(objection) => self.reject(text, line, objection)?,
-                    None => held.push((start..codes.len(), with_crs(line, text))),
+                    Reading::Whole => {}
+                    Reading::Partial => self.note_partial_number(),
+                    Reading::Misread(problem) => {
+                        self.reject(text, line, problem)?;
+                        continue;
+                    }
                 }
+                held.push((start..codes.len(), with_crs(line, text)));
             }
             let batch: Vec<_> =
                 held.iter().map(|(code, line)| Record { key: &codes[code.clone()], value: line }).collect();
@@ -119,14 +159,61 @@ impl Lines {
         Ok(count)
     }
 
+    /// Notes what the whole input must hold for `order` to make sense. The first line usually settles it.
+    fn survey(&self, order: &LineOrder, text: &Text) {
+        for need in order.needs() {
+            self.look_for(&need.subject(), text, |line| order.sign(need, line), |line| order.unmet(need, line));
+        }
+        if self.bad_data == BadData::Skip && order.checks_numbers() {
+            let problem = |line: &[u8]| match order.encode_checked(line, &mut Vec::new()) {
+                Reading::Misread(problem) => Some(problem),
+                _ => None,
+            };
+            let sign = |line: &[u8]| if problem(line).is_none() { Sign::Met } else { Sign::Unmet };
+            let message = |line: &[u8]| {
+                format!(
+                    "--skip-bad skipped every line, for problems like this one: {}",
+                    problem(line).unwrap_or_default()
+                )
+            };
+            self.look_for("a good line to sort", text, sign, message);
+        }
+    }
+
+    fn look_for(&self, subject: &str, text: &Text, sign: impl Fn(&[u8]) -> Sign, message: impl Fn(&[u8]) -> String) {
+        let evidence = self.context.evidence();
+        if evidence.is_found(subject) {
+            return;
+        }
+        let mut example = None;
+        for line in self.line_end.lines(text.bytes).filter(|line| !line.trim_ascii().is_empty()) {
+            match sign(line) {
+                Sign::Met => return evidence.found(subject),
+                // The last line makes a better example than the first, which may be a header.
+                Sign::Unmet => example = Some(line),
+                Sign::Neither => {}
+            }
+        }
+        if let Some(line) = example {
+            evidence.missed(subject, || message(line));
+        }
+    }
+
+    fn note_partial_number(&self) {
+        // Threads that only read the flag can share its cache line.
+        if !self.seen.has_partial_numbers() {
+            self.seen.partial_numbers.store(true, Ordering::Relaxed);
+        }
+    }
+
     #[cold]
-    fn reject(&self, text: &Text, line: &[u8], objection: String) -> Result<()> {
+    fn reject(&self, text: &Text, line: &[u8], problem: String) -> Result<()> {
         self.context.count(Counter::MapInputRecords, 1);
-        self.bad_data.reject(&self.context, || text.error_at(text.position_of(line), objection))
+        self.bad_data.reject(&self.context, || text.error_at(text.position_of(line), problem))
     }
 }
 
-impl Parser for Lines {
+impl Parser for Lines<'_> {
     type State = ();
 
     fn whole_records(&self, bytes: &[u8], (): &()) -> usize {
@@ -134,11 +221,14 @@ impl Parser for Lines {
     }
 
     fn prepare(&self, text: &Text, (): &mut ()) -> Result<usize> {
-        self.ends_in_cr.fetch_and(text.origin.ends_in_cr, Ordering::Relaxed);
+        self.seen.line_feeds.fetch_or(!text.origin.ends_in_cr, Ordering::Relaxed);
         Ok(0)
     }
 
     fn parse(&self, text: &Text, (): &(), sink: &mut dyn Sink) -> Result<()> {
+        if let Some(order) = self.shape.order() {
+            self.survey(order, text);
+        }
         let count = match &self.shape {
             Shape::Cut(cut) => self.cut(cut, text, sink),
             Shape::Encoded(order) => self.encode(order, text, sink),

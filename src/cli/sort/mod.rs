@@ -6,8 +6,7 @@ mod lines;
 mod parts;
 
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use clap::{CommandFactory, Parser};
 
@@ -17,17 +16,17 @@ use crate::child::{Child, FromChild, Log, Program, ToChild};
 use crate::error::{Error, Result, quoted};
 use crate::io::input::Input;
 use crate::io::output::Output;
-use crate::key::gnu::{Key, LineOrder};
+use crate::key::gnu::{Delimiter, Key, LineOrder, Scrutiny};
 use crate::key::hadoop::KeyFieldPartitioner;
 use crate::key::{HashPartitioner, Partitioner};
-use crate::os::limits;
+use crate::os::{limits, lock};
 use crate::record::blocks::Blocks;
 use crate::record::text::{KeyCut, Layout, LineWriter};
-use crate::record::{Context, Counter, Source, drain, pump, tap};
+use crate::record::{Context, Counter, Record, Sink, Source, drain, pump, tap};
 use crate::shuffle::{Combiner, Merge, Shuffle, Size, Sorted, SpillRule};
 use args::{Args, Check};
-use check::OrderCheck;
-use lines::{AsTheyCame, Lines, Shape};
+use check::{OrderCheck, Purpose, TieCheck};
+use lines::{AsTheyCame, Lines, Seen, Shape};
 use parts::{ByFirstKey, PartFolder};
 
 const TOOL: &str = "mr-sort";
@@ -66,7 +65,7 @@ struct Plan<'a> {
     /// Whether spills fall where a map task's do.
     spills_as_hadoop: bool,
     folder: Option<PartFolder>,
-    ends_in_cr: Arc<AtomicBool>,
+    seen: Seen,
 }
 
 impl<'a> Plan<'a> {
@@ -82,16 +81,23 @@ impl<'a> Plan<'a> {
             let key = Key::parse(if by_whole_lines { "1" } else { &key_spec }, &flags)?;
             vec![if has_key_fields { key } else { key.implied() }]
         };
-        let order = LineOrder::new(keys, &cut.separator);
+        let delimiter = if args.at_blanks { Delimiter::Blanks } else { Delimiter::Bytes(cut.separator.clone()) };
+        let scrutiny = match (args.lenient, args.unique) {
+            (true, _) => Scrutiny::Lenient,
+            (false, true) => Scrutiny::Identity,
+            (false, false) => Scrutiny::Order,
+        };
+        let order_by = |keys| LineOrder::new(keys, delimiter.clone(), scrutiny);
+        let order = order_by(keys);
 
-        let is_plain = !has_specs && flags.is_empty();
+        let is_plain = !has_specs && flags.is_empty() && !args.at_blanks;
         let spills_as_hadoop = args.task.combiner.is_some() || args.task.spill_percent.is_some();
         let hashes_lines = args.task.partitions.is_some_and(|partitions| partitions > 1)
             && (!is_plain || by_whole_lines || !args.task.partition_key.is_empty());
-        let key_fields = LineOrder::new(vec![Key::parse(&key_spec, "")?], &cut.separator);
+        let key_fields = order_by(vec![Key::parse(&key_spec, "")?]);
         let by_slice = match key_field_partitioner(&args.task.partition_key, &cut.separator)? {
             Some(partitioner) if has_key_fields => ByFirstKey(key_fields, Box::new(partitioner)),
-            Some(partitioner) => ByFirstKey(LineOrder::new(Vec::new(), &cut.separator), Box::new(partitioner)),
+            Some(partitioner) => ByFirstKey(order_by(Vec::new()), Box::new(partitioner)),
             None if has_specs && !has_key_fields => ByFirstKey(order.clone(), Box::new(HashPartitioner)),
             None => ByFirstKey(key_fields, Box::new(HashPartitioner)),
         };
@@ -105,28 +111,13 @@ impl<'a> Plan<'a> {
         };
         let combiner = args.task.combiner.as_deref().map(Program::find).transpose()?;
         let folder = args.task.output_dir.as_deref().map(PartFolder::new).transpose()?;
-        Ok(Self {
-            args,
-            task,
-            shape,
-            partitioner,
-            combiner,
-            spills_as_hadoop,
-            folder,
-            ends_in_cr: Arc::new(true.into()),
-        })
+        Ok(Self { args, task, shape, partitioner, combiner, spills_as_hadoop, folder, seen: Seen::default() })
     }
 
-    fn source(&self, inputs: Vec<Input>, context: &Context) -> Blocks<Lines> {
+    fn source(&self, inputs: Vec<Input>, context: &Context) -> Blocks<Lines<'_>> {
         let stage = &self.args.stage;
         let (line_end, bad_data) = (stage.line_end(), stage.bad_data());
-        let lines = Lines {
-            shape: self.shape.clone(),
-            line_end,
-            bad_data,
-            context: context.clone(),
-            ends_in_cr: self.ends_in_cr.clone(),
-        };
+        let lines = Lines { shape: self.shape.clone(), line_end, bad_data, context: context.clone(), seen: &self.seen };
         Blocks::new(inputs, lines, stage.read_options(self.task.as_ref()), context)
     }
 
@@ -142,7 +133,7 @@ impl<'a> Plan<'a> {
 
     fn check(&self, inputs: Vec<Input>, context: &Context, found_disorder: &mut bool) -> Result<()> {
         let mut check =
-            OrderCheck { shape: &self.shape, unique: self.args.unique, previous: None, found_disorder: false };
+            OrderCheck::new(&self.shape, if self.args.unique { Purpose::CheckUnique } else { Purpose::Check });
         let outcome = drain(&self.source(inputs, context), &mut check);
         *found_disorder = check.found_disorder;
         outcome
@@ -158,6 +149,11 @@ impl<'a> Plan<'a> {
         let mut has_stdin = false;
         inputs.retain(|input| !matches!(input, Input::Stdin) || !std::mem::replace(&mut has_stdin, true));
         let sources: Vec<_> = inputs.into_iter().map(|input| self.source(vec![input], context)).collect();
+        let checked = sources.iter().map(|source| {
+            let check = Mutex::new(OrderCheck::new(&self.shape, Purpose::Merge));
+            tap(source, move |records: &[Record]| lock(&check).write(records))
+        });
+        let sources: Vec<_> = checked.collect();
         let sources: Vec<_> = sources.iter().map(|source| source as &dyn Source).collect();
         self.write(shuffle.merge(&sources), &shuffle, output)
     }
@@ -165,6 +161,12 @@ impl<'a> Plan<'a> {
     fn sort(&self, inputs: Vec<Input>, context: &Context, output: &Output) -> Result<()> {
         let (source, shuffle) = (self.source(inputs, context), self.shuffle(context));
         let sorted = if self.spills_as_hadoop { self.collect(&source, &shuffle) } else { shuffle.sort(&source) }?;
+        context.evidence().verdict()?;
+        if let Some(order) = self.shape.order().filter(|_| self.args.unique && self.seen.has_partial_numbers()) {
+            for partition in 0..shuffle.partitions {
+                drain(&sorted.partition(partition), &mut TieCheck::new(&self.shape, order))?;
+            }
+        }
         if sorted.was_disordered() {
             tell(format_args!("{TOOL}: warning: the combiner broke the order, so the output is not sorted"));
         }
@@ -198,10 +200,7 @@ impl<'a> Plan<'a> {
         let merge = if self.args.unique { merge.unique() } else { merge };
         let (layout, line_end) = (self.shape.layout(), self.args.stage.line_end());
         pump(&merge, shuffle.threads, &shuffle.context, |turn| {
-            Box::new(AsTheyCame {
-                writer: LineWriter::new(output, turn, &layout, line_end),
-                ends_in_cr: &self.ends_in_cr,
-            })
+            Box::new(AsTheyCame { writer: LineWriter::new(output, turn, &layout, line_end), seen: &self.seen })
         })
     }
 }

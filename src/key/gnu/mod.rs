@@ -1,9 +1,12 @@
-//! The order that GNU `sort -s -t SEP` gives lines in the C locale.
+//! The order that GNU `sort -s` gives lines in the C locale.
+
+mod doubts;
 
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
+pub use self::doubts::{Need, Reading, Scrutiny, Sign};
 use super::fields::Fields;
 use super::number::{Numeral, ZERO};
 use super::spec::Spec;
@@ -16,7 +19,54 @@ use crate::os::simd::append;
 pub struct LineOrder {
     /// Never empty.
     keys: Vec<Key>,
-    separator: Vec<u8>,
+    delimiter: Delimiter,
+    scrutiny: Scrutiny,
+}
+
+/// What ends a field.
+#[derive(Clone, Debug)]
+pub enum Delimiter {
+    Bytes(Vec<u8>),
+    /// The first blank after other bytes. As in GNU sort, a field starts with the blanks before it.
+    Blanks,
+}
+
+/// Where the fields of one line start and end. A field that the line lacks lies at its end.
+trait FieldBounds {
+    fn start_of(&self, field: usize) -> Option<usize>;
+    fn end_of(&self, field: usize) -> usize;
+}
+
+impl FieldBounds for Fields<'_> {
+    #[inline(always)]
+    fn start_of(&self, field: usize) -> Option<usize> {
+        self.start(field)
+    }
+
+    #[inline(always)]
+    fn end_of(&self, field: usize) -> usize {
+        self.end(field)
+    }
+}
+
+/// A line whose fields end at [`Delimiter::Blanks`].
+struct Words<'a>(&'a [u8]);
+
+impl Words<'_> {
+    fn ends(&self) -> impl Iterator<Item = usize> {
+        let ends_word = |&at: &usize| !is_blank(&self.0[at - 1]) && self.0.get(at).is_none_or(is_blank);
+        (1..=self.0.len()).filter(ends_word)
+    }
+}
+
+impl FieldBounds for Words<'_> {
+    fn start_of(&self, field: usize) -> Option<usize> {
+        field.checked_sub(1).map_or(Some(0), |previous| self.ends().nth(previous))
+    }
+
+    fn end_of(&self, field: usize) -> usize {
+        self.ends().nth(field).unwrap_or(self.0.len())
+    }
 }
 
 /// What one `-k` names. Fields count from 0.
@@ -44,6 +94,17 @@ enum Comparison {
     Numeric,
     General,
     Human,
+}
+
+impl Comparison {
+    fn option(self) -> &'static str {
+        match self {
+            Self::Text => "",
+            Self::Numeric => "-n",
+            Self::General => "-g",
+            Self::Human => "-h",
+        }
+    }
 }
 
 impl Key {
@@ -90,15 +151,15 @@ impl Key {
     }
 
     #[inline(always)]
-    fn find(&self, fields: &Fields, line: &[u8]) -> Range<usize> {
+    fn find(&self, fields: &impl FieldBounds, line: &[u8]) -> Range<usize> {
         let place = |field: usize, skips_blanks: bool, bytes: usize| {
-            let start = fields.start(field).unwrap_or(line.len());
+            let start = fields.start_of(field).unwrap_or(line.len());
             line.len().min(start + if skips_blanks { blanks(&line[start..]) } else { 0 } + bytes)
         };
         let start = place(self.first_field, self.skips_blanks[0], self.skipped_bytes);
         let end = match self.last_field {
             None => line.len(),
-            Some(field) if self.last_bytes == 0 => fields.end(field),
+            Some(field) if self.last_bytes == 0 => fields.end_of(field),
             Some(field) => place(field, self.skips_blanks[1], self.last_bytes),
         };
         start..end.max(start)
@@ -117,55 +178,90 @@ impl Key {
     }
 }
 
-/// How many blanks `text` starts with. Under `-z` a line feed is one.
+/// Under `-z` a line feed is a blank too.
+#[inline(always)]
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n')
+}
+
+/// How many blanks `text` starts with.
 #[inline(always)]
 fn blanks(text: &[u8]) -> usize {
-    text.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\n')).count()
+    text.iter().take_while(|byte| is_blank(byte)).count()
+}
+
+/// The number that `text` starts with. Unlike GNU sort, this takes a plus sign.
+#[inline(always)]
+fn parse_numeral(text: &[u8]) -> Numeral<'_> {
+    Numeral::parse(match text {
+        [b'+', b'0'..=b'9' | b'.', ..] => &text[1..],
+        _ => text,
+    })
 }
 
 impl LineOrder {
     /// Without `keys`, whole lines are compared.
-    pub fn new(mut keys: Vec<Key>, separator: &[u8]) -> Self {
+    pub fn new(mut keys: Vec<Key>, delimiter: Delimiter, scrutiny: Scrutiny) -> Self {
         keys.resize_with(keys.len().max(1), Key::default);
-        Self { keys, separator: separator.to_vec() }
-    }
-
-    /// Whether [`encode_checked`](Self::encode_checked) can object to a line.
-    pub fn can_object(&self) -> bool {
-        self.keys.iter().any(|key| key.comparison == Comparison::Numeric)
+        Self { keys, delimiter, scrutiny }
     }
 
     /// The slice of `line` that is compared first.
     pub fn first_key<'a>(&self, line: &'a [u8]) -> &'a [u8] {
-        &line[self.keys[0].find(&Fields::new(line, &self.separator), line)]
+        self.slice(&self.keys[0], line)
     }
 
-    /// Encodes `line`, and returns the objection, if any, to a number that `-n` would misread.
+    fn slice<'a>(&self, key: &Key, line: &'a [u8]) -> &'a [u8] {
+        &line[match &self.delimiter {
+            Delimiter::Bytes(separator) => key.find(&Fields::new(line, separator), line),
+            Delimiter::Blanks => key.find(&Words(line), line),
+        }]
+    }
+
+    fn has_field(&self, field: usize, line: &[u8]) -> bool {
+        match &self.delimiter {
+            Delimiter::Bytes(separator) => Fields::new(line, separator).start(field).is_some(),
+            Delimiter::Blanks => Words(line).ends().nth(field).is_some(),
+        }
+    }
+
+    /// Encodes `line`, and says how well its numbers were read.
     #[inline(always)]
-    pub fn encode_checked(&self, line: &[u8], out: &mut Vec<u8>) -> Option<String> {
-        let fields = Fields::new(line, &self.separator);
-        let mut objection = None;
+    pub fn encode_checked(&self, line: &[u8], out: &mut Vec<u8>) -> Reading {
+        match &self.delimiter {
+            Delimiter::Bytes(separator) => self.encode_fields(&Fields::new(line, separator), line, out),
+            Delimiter::Blanks => self.encode_words(line, out),
+        }
+    }
+
+    #[inline(never)]
+    fn encode_words(&self, line: &[u8], out: &mut Vec<u8>) -> Reading {
+        self.encode_fields(&Words(line), line, out)
+    }
+
+    #[inline(always)]
+    fn encode_fields(&self, fields: &impl FieldBounds, line: &[u8], out: &mut Vec<u8>) -> Reading {
+        let mut reading = Reading::Whole;
         for (index, key) in self.keys.iter().enumerate() {
-            let (text, start) = (&line[key.find(&fields, line)], out.len());
+            let text = &line[key.find(fields, line)];
+            let start = out.len();
             match key.comparison {
                 Comparison::Numeric => {
                     let text = &text[blanks(text)..];
                     let number = Numeral::parse(text);
-                    if (!number.rest.is_empty() || key.is_implied && !number.has_digits()) && !line.is_empty() {
-                        objection = objection.or_else(|| self.object(key, text, &number));
+                    // Nearly every key is a number and no more, and needs no second look.
+                    if number.rest.is_empty() {
+                        number.encode(key.reversed, out);
+                        continue;
                     }
-                    number.encode(key.reversed, out);
-                    continue;
+                    reading = reading.max(self.encode_number(key, text, out));
+                }
+                Comparison::General | Comparison::Human => {
+                    reading = reading.max(self.encode_number(key, &text[blanks(text)..], out));
                 }
                 // No code follows, so this one needs no end.
                 Comparison::Text if index + 1 == self.keys.len() && !key.reversed => append(out, text),
                 Comparison::Text => code::text(text, out),
-                Comparison::General => float::encode(text, out),
-                Comparison::Human => {
-                    let number = Numeral::parse(&text[blanks(text)..]);
-                    out.push(key.unit_rank(&number));
-                    number.encode(false, out);
-                }
             }
             if key.folds_case && key.comparison == Comparison::Text {
                 out[start..].make_ascii_uppercase();
@@ -174,37 +270,24 @@ impl LineOrder {
                 code::reverse(out, start);
             }
         }
-        objection
+        reading
     }
 
+    /// Encodes any numeric key, in ascending order.
     #[inline(never)]
-    fn object(&self, key: &Key, text: &[u8], number: &Numeral) -> Option<String> {
-        let field = || text.split_once_str(&self.separator).map_or(text, |(field, _)| field);
-        let remedy = match number.rest {
-            _ if !number.has_digits() => {
-                let remedy = "name the field to sort by, as in -k2,2n";
-                return key.is_implied.then(|| format!("the key {} is not a number; {remedy}", quoted(text)));
+    fn encode_number(&self, key: &Key, text: &[u8], out: &mut Vec<u8>) -> Reading {
+        let rest = if key.comparison == Comparison::General {
+            float::encode(text, out)
+        } else {
+            let number = parse_numeral(text);
+            if key.comparison == Comparison::Human {
+                out.push(key.unit_rank(&number));
             }
-            rest if rest.starts_with(&self.separator) => return None,
-            rest @ [b',', b'0'..=b'9', ..] if has_numeric_commas(rest) => {
-                "neither -n nor -g reads a decimal comma or a thousands separator"
-            }
-            rest => {
-                float::exponent(rest, b'e')
-                    .filter(|(_, after)| !after.first().is_some_and(u8::is_ascii_alphanumeric))?;
-                "use -g, or the flag g, for numbers with an exponent"
-            }
+            number.encode(false, out);
+            number.has_digits().then_some(number.rest)
         };
-        let read = &text[..text.len() - number.rest.len()];
-        Some(format!("-n would read {} as {}; {remedy}", quoted(field()), quoted(read)))
+        if rest.is_some_and(<[u8]>::is_empty) { Reading::Whole } else { self.judge(key, text, rest) }
     }
-}
-
-/// Whether `rest`, which starts at a comma, goes on like `,5` or `,000,000` and not like a list.
-fn has_numeric_commas(rest: &[u8]) -> bool {
-    let length = rest.iter().take_while(|&&byte| byte == b',' || byte.is_ascii_digit()).count();
-    let mut groups = rest[1..length].split_str(",");
-    groups.clone().count() == 1 || groups.all(|group| group.len() == 3)
 }
 
 impl Order for LineOrder {
@@ -224,11 +307,16 @@ mod tests {
         fn any_spec_is_refused_or_orders_any_line(
             spec in "([0-3]|9{20})(\\.[0-9])?[bfghnr]?([.,bfghnrMé0-3]|9{20}){0,4}",
             line in "([-+.,: \0eEkpx019]|0x|9{20}|inf){0,10}",
+            at_blanks: bool,
         ) {
             match Key::parse(&spec, "") {
                 Ok(key) => {
                     let mut out = Vec::new();
-                    LineOrder::new(vec![key.implied(), Key::default()], b":").encode(line.as_bytes(), &mut out);
+                    let delimiter = if at_blanks { Delimiter::Blanks } else { Delimiter::Bytes(b":".to_vec()) };
+                    let order = LineOrder::new(vec![key.implied(), Key::default()], delimiter, Scrutiny::Identity);
+                    order.encode(line.as_bytes(), &mut out);
+                    order.needs().into_iter().for_each(|need| drop((order.sign(need, line.as_bytes()), order.unmet(need, line.as_bytes()))));
+                    prop_assert_eq!(order.false_tie([line.as_bytes(); 2]), None);
                     prop_assert!(out.len() > line.len() && out.ends_with(line.as_bytes()));
                 }
                 Err(error) => prop_assert!(matches!(error, Error::Usage(_))),
