@@ -116,7 +116,7 @@ fn a_regex_makes_a_record_of_each_match() {
 fn json_members_are_found_by_path() {
     let input = r#"{"user":{"name":"a\t\u00e9"},"tags":[1.50,true],"n":null}
 
-        {"N":1e3, "tags":[], "User":{"name":"b"}}
+        {"n":1e3, "tags":[], "user":{"name":"b"}}
         {"n":1,"N":2,"user":7,"tags":[{"a": 1}]}"#;
     prints(input, "json -k user.name -v 'tags[0],n'", "a\\té|1.50|/b||1e3/|{\"a\": 1}|1/");
     prints(input, "json -k 'tags[1]' --where 'tags[1]==true'", "true|1/");
@@ -226,8 +226,8 @@ fn lines_that_trickle_in_go_out_as_they_come() {
 
 #[test]
 fn a_flat_name_and_unmarked_utf_16_get_their_remedies() {
-    let sandbox = Sandbox::new().with("json", "{\"a.b\":1}\n").with("csv", "a\0\n\0b\0\n\0");
-    sandbox.fails("mr-map json -k a.b json", 1, &["col(\"a.b\")"]);
-    assert_eq!(sandbox.ok("mr-map json -k 'col(\"a.b\")' json"), "1\t1\n");
+    let sandbox = Sandbox::new().with("json", "{\"a[0]\":1}\n").with("csv", "a\0\n\0b\0\n\0");
+    sandbox.fails("mr-map json -k 'a[0]' json", 1, &["col(\"a[0]\")"]);
+    assert_eq!(sandbox.ok("mr-map json -k 'col(\"a[0]\")' json"), "1\t1\n");
     sandbox.fails("mr-map csv -k 1 csv", 1, &["UTF-16 without a byte-order mark"]);
 }

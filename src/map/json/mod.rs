@@ -8,7 +8,7 @@ use memchr::memchr;
 use self::scan::{Fault, Scanner, unescape};
 use self::tree::{Found, Node};
 use super::emit::Emitter;
-use super::expr::{Field, listed};
+use super::expr::{Field, listed, same_name};
 use crate::error::{Result, quoted};
 
 pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
@@ -47,6 +47,7 @@ pub fn cut(emitter: &mut Emitter) -> Result<()> {
             end.and_then(|at| if ends_line(at) { Ok(at) } else { Err(Fault { at, expected: &"the end of the line" }) });
         let end = match end {
             Ok(end) => {
+                found.end();
                 if !unseen.is_empty() {
                     unseen.extract_if(.., |field| found.has(*field)).for_each(|field| evidence.found(&subject(field)));
                 }
@@ -70,28 +71,52 @@ pub fn cut(emitter: &mut Emitter) -> Result<()> {
     }
     if let Some(example) = example {
         for field in unseen {
-            evidence.missed(&subject(field), || absent(&fields[field], &member_names(scanner, example)));
+            evidence.missed(&subject(field), || absent(&fields[field], scanner, example));
         }
     }
     Ok(())
 }
 
-/// The message for a member that no record has, which would otherwise pass for empty.
-fn absent(field: &Field, example: &str) -> String {
-    let name = field.to_string();
-    let shown = quoted(name.as_bytes());
-    let is_flat = name.contains(['.', '[']) && example.contains(&shown);
-    let remedy = if is_flat { format!("; as one name and not a path, that is col({shown})") } else { "".into() };
-    format!("no record has the member {shown}; one of them has {example}{remedy}")
+/// The message for a member that no record has, which would otherwise pass for empty. An object starts at `example`.
+fn absent(field: &Field, scanner: Scanner, example: usize) -> String {
+    let name = field.to_string().into_bytes();
+    let shown = quoted(&name);
+    let members = members(scanner, example);
+    let names: Vec<_> = members.iter().map(|(name, _)| name.clone()).collect();
+    let remedy = match similar_path(scanner, members, b"", &name) {
+        _ if names.contains(&name) => format!("; as one name and not a path, that is col({shown})"),
+        Some(path) if path == name => "; that is a path, so write it without col()".to_owned(),
+        Some(path) => format!("; JSON names must match exactly, so write {}", quoted(&path)),
+        None => String::new(),
+    };
+    let names = if names.is_empty() { "no members".to_owned() } else { listed(&names) };
+    format!("no record has the member {shown}; one of them has {names}{remedy}")
 }
 
-fn member_names(scanner: Scanner, object: usize) -> String {
-    let mut names = Vec::new();
-    let checked = scanner.members(object, |name, value| {
-        names.push(name.to_vec());
-        scanner.value(value, 1)
-    });
-    if checked.is_err() || names.is_empty() { "no members".to_owned() } else { listed(&names) }
+/// The name of each member of a checked value, and where the member's value starts. Only an object has any.
+fn members(scanner: Scanner, at: usize) -> Vec<(Vec<u8>, usize)> {
+    let mut members = Vec::new();
+    if scanner.byte(at) == b'{' {
+        let listed = scanner.members(at, |escaped, value| {
+            let mut name = Vec::new();
+            unescape(escaped, &mut name);
+            members.push((name, value));
+            scanner.value(value, 1)
+        });
+        debug_assert!(listed.is_ok());
+    }
+    members
+}
+
+/// A path through `candidates`, which lie at `prefix`, that differs from `wanted` at most in case and outer blanks.
+fn similar_path(scanner: Scanner, candidates: Vec<(Vec<u8>, usize)>, prefix: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
+    candidates.into_iter().find_map(|(name, value)| match [prefix, &name].concat() {
+        path if same_name(&path, wanted) => Some(path),
+        path if path.len() < wanted.len() => {
+            similar_path(scanner, members(scanner, value), &[&path[..], b"."].concat(), wanted)
+        }
+        _ => None,
+    })
 }
 
 fn describe(line: &[u8], at: usize, expected: &str) -> String {

@@ -1,4 +1,5 @@
 //! Checks JSON values (RFC 8259) and finds their ends, without building them.
+//! It also takes `NaN`, `Infinity` and `-Infinity`, which Python writes by default.
 
 use memchr::memchr;
 
@@ -82,6 +83,8 @@ impl Scanner<'_> {
         match self.text[at..] {
             [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => Ok(at + 4),
             [b'f', b'a', b'l', b's', b'e', ..] => Ok(at + 5),
+            [b'N', b'a', b'N', ..] => Ok(at + 3),
+            [b'I', ..] if self.text[at..].starts_with(b"Infinity") => Ok(at + 8),
             [b'{' | b'[', ..] if depth >= DEEPEST => Err(Fault { at, expected: &"at most 512 levels of nesting" }),
             [b'{', ..] => self.members(at, |_, value| self.value(value, depth + 1)),
             [b'[', ..] => self.elements(at, |_, value| self.value(value, depth + 1)),
@@ -172,7 +175,10 @@ impl Scanner<'_> {
     #[inline(always)]
     fn number(self, at: usize) -> Result<usize, Fault> {
         let start = at + usize::from(self.byte(at) == b'-');
-        let mut end = self.digits(start)?;
+        let mut end = match self.digits(start) {
+            Ok(end) => end,
+            Err(fault) => return self.negative_infinity(at).ok_or(fault),
+        };
         if self.byte(start) == b'0' && end > start + 1 {
             return Err(Fault { at, expected: &"a number without a leading zero" });
         }
@@ -183,6 +189,11 @@ impl Scanner<'_> {
             end = self.digits(end + 1 + usize::from(matches!(self.byte(end + 1), b'+' | b'-')))?;
         }
         Ok(end)
+    }
+
+    #[cold]
+    fn negative_infinity(self, at: usize) -> Option<usize> {
+        self.text[at..].starts_with(b"-Infinity").then_some(at + 9)
     }
 
     #[inline(always)]

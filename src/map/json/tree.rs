@@ -3,9 +3,11 @@
 //! Lines mostly have the same members in the same order. So each wanted object remembers the bytes
 //! that led up to its nth value last time, such as `,"status":`, and while those recur no name is
 //! scanned or looked up.
+//!
+//! Names match exactly. A looser match would make a line's fields depend on which names the other lines have.
 
 use super::scan::{Fault, Scanner, unescape};
-use crate::map::expr::{Field, Step, same_name};
+use crate::map::expr::{Field, Step};
 
 /// How many members of an object are remembered, which bounds memory where names are data.
 const REMEMBERED: usize = 512;
@@ -18,17 +20,31 @@ pub struct Found<'a> {
     absent: &'a [u8],
     /// Whether a field needs decoding or may need escaping.
     pub is_encoded: bool,
+    /// Fields that were found under a flat name such as `"log.level"`. They count where the nested one is absent.
+    flat: Vec<(usize, &'a [u8])>,
 }
 
 impl<'a> Found<'a> {
     pub fn new(fields: usize) -> Self {
-        Self { row: vec![b""; fields], absent: b"", is_encoded: false }
+        Self { row: vec![b""; fields], absent: b"", is_encoded: false, flat: Vec::new() }
     }
 
     #[inline(always)]
     pub fn begin(&mut self, line: &'a [u8]) {
-        (self.absent, self.is_encoded) = (&line[..0], false);
+        self.absent = &line[..0];
+        self.is_encoded = false;
         self.row.fill(self.absent);
+        self.flat.clear();
+    }
+
+    /// Completes the row once its line has been read.
+    #[inline(always)]
+    pub fn end(&mut self) {
+        while let Some((field, value)) = self.flat.pop() {
+            if !self.has(field) {
+                self.row[field] = value;
+            }
+        }
     }
 
     pub fn has(&self, field: usize) -> bool {
@@ -68,9 +84,10 @@ struct Member {
     lead: Vec<u8>,
     /// The first 16 bytes of `lead`, and a mask of those that it has.
     head: (u128, u128),
-    /// The children that its name matches, and whether exactly.
-    matches: Vec<(usize, bool)>,
-    /// The field that it is, where that is all there is to it.
+    /// The nodes that its name stands for, each as the indexes of the children that lead there.
+    /// A name with dots may stand for a node several levels down.
+    routes: Vec<Vec<usize>>,
+    /// Set in the usual case, in which it is one wanted field and nothing within it is wanted.
     field: Option<usize>,
 }
 
@@ -85,22 +102,31 @@ impl Member {
         // The buffer of the lead serves to decode the name first.
         self.lead.clear();
         unescape(name, &mut self.lead);
-        self.matches.clear();
-        for (index, (step, _)) in children.iter().enumerate() {
-            if let Step::Member(wanted) = step
-                && same_name(&self.lead, wanted.as_bytes())
-            {
-                self.matches.push((index, self.lead == wanted.as_bytes()));
-            }
-        }
-        self.field = match self.matches[..] {
-            [(child, true)] if children[child].1.children.is_empty() => children[child].1.field,
+        self.routes.clear();
+        find_routes(children, &self.lead, &mut Vec::new(), &mut self.routes);
+        self.field = match &self.routes[..] {
+            [route] if route.len() == 1 && children[route[0]].1.children.is_empty() => children[route[0]].1.field,
             _ => None,
         };
         let mask = !u128::MAX.unbounded_shl(8 * lead.len().min(16) as u32);
         self.head = (u128::from_le_bytes(scanner.bytes(lead.start)), mask);
         self.lead.clear();
         self.lead.extend_from_slice(&scanner.text[lead]);
+    }
+}
+
+/// Adds to `routes` the ways through `children` whose names, joined by dots, spell `name`. Each starts with `route`.
+fn find_routes(children: &[(Step, Node)], name: &[u8], route: &mut Vec<usize>, routes: &mut Vec<Vec<usize>>) {
+    for (index, (step, child)) in children.iter().enumerate() {
+        let Step::Member(wanted) = step else { continue };
+        let Some(rest) = name.strip_prefix(wanted.as_bytes()) else { continue };
+        route.push(index);
+        match rest {
+            [] => routes.push(route.clone()),
+            [b'.', rest @ ..] => find_routes(&child.children, rest, route, routes),
+            _ => {}
+        }
+        route.pop();
     }
 }
 
@@ -148,7 +174,7 @@ impl Node {
             at = scanner.space(at + member.lead.len());
             at = match member.field {
                 Some(field) => found.take(field, scanner, at, depth + 1)?,
-                None if member.matches.is_empty() => scanner.value(at, depth + 1)?,
+                None if member.routes.is_empty() => scanner.value(at, depth + 1)?,
                 None => self.descend(index, scanner, at, depth + 1, found)?,
             };
             count += 1;
@@ -165,8 +191,7 @@ impl Node {
         Ok(&self.layout[index])
     }
 
-    /// Gives a member's value to the children that it matches. An exact name replaces what was
-    /// found before, and any other only fills a gap.
+    /// Gives a member's value to the nodes that its name stands for. It replaces an earlier member of the same name.
     #[inline(never)]
     fn descend<'a>(
         &mut self,
@@ -176,15 +201,21 @@ impl Node {
         depth: usize,
         found: &mut Found<'a>,
     ) -> Result<usize, Fault> {
-        let mut end = None;
-        for &(child, is_exact) in &self.layout[member].matches {
-            let child = &mut self.children[child].1;
-            if is_exact || !child.fields.iter().any(|&field| found.has(field)) {
-                child.fields.iter().for_each(|&field| found.row[field] = found.absent);
-                end = Some(child.value(scanner, at, depth, found)?);
+        let mut end = at;
+        for route in &self.layout[member].routes {
+            let node =
+                route[1..].iter().fold(&mut self.children[route[0]].1, |node, &child| &mut node.children[child].1);
+            // What a flat name finds is set aside, and the row gets back what it had.
+            let set_aside = if route.len() > 1 { node.fields.len() } else { 0 };
+            let first = found.flat.len();
+            found.flat.extend(node.fields[..set_aside].iter().map(|&field| (field, found.row[field])));
+            node.fields.iter().for_each(|&field| found.row[field] = found.absent);
+            end = node.value(scanner, at, depth, found)?;
+            for (field, value) in &mut found.flat[first..][..set_aside] {
+                std::mem::swap(value, &mut found.row[*field]);
             }
         }
-        end.map_or_else(|| scanner.value(at, depth), Ok)
+        Ok(end)
     }
 
     fn value<'a>(
