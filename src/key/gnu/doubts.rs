@@ -121,7 +121,6 @@ impl LineOrder {
                 let number = key.first_field + 1;
                 let text = self.field(self.number_text(key, line));
                 let remedy = match text {
-                    [b'"' | b'\'', ..] => "remove the quotes first, as `mr-map csv` does",
                     [b'0', b'x' | b'X', ..] => "use -g, or the flag g, for hexadecimal numbers",
                     _ => "name another field, start after a prefix as -k2.2,2n does, or compare it as text",
                 };
@@ -153,8 +152,8 @@ impl LineOrder {
         let field = || quoted(self.field(text));
         let option = key.comparison.option();
         let problem = match rest {
-            None if text.starts_with("−".as_bytes()) => {
-                format!("{option} would not read {} as a number; write its minus sign as -", field())
+            None if let Some(remedy) = why_overlooked(self.word(text)) => {
+                format!("{option} would not read {} as a number; {remedy}", field())
             }
             None if key.is_implied && key.comparison == Comparison::Numeric => {
                 format!("the key {} is not a number; name the field to sort by, as in -k2,2n", field())
@@ -174,6 +173,8 @@ impl LineOrder {
         let is_exponent = |(_, after): (i64, &[u8])| !after.first().is_some_and(u8::is_ascii_alphanumeric);
         if continues_number(rest) {
             Some("remove thousands separators and write a decimal comma as a point, or add -t , if commas end fields")
+        } else if rest == b"-" {
+            Some("write the minus sign first")
         } else if float::exponent(rest, b'e').is_some_and(is_exponent) {
             Some("use -g, or the flag g, for numbers with an exponent")
         } else if self.scrutiny == Scrutiny::Identity && matches!(rest, [b'.' | b'-' | b'/' | b':', b'0'..=b'9', ..]) {
@@ -230,6 +231,20 @@ impl LineOrder {
     fn word<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         self.field(&text[..text.iter().position(is_blank).unwrap_or(text.len())])
     }
+}
+
+/// The remedy, if `word` is a number in a form that is not read, such as `"5"`, `$5` or `(5)`.
+fn why_overlooked(word: &[u8]) -> Option<&'static str> {
+    if float::encode(word, &mut Vec::new()).is_some_and(<[u8]>::is_empty) {
+        return Some("use -g, or the flag g");
+    }
+    if !word.chars().any(char::is_numeric) || word.chars().any(char::is_alphabetic) {
+        return None;
+    }
+    Some(match word {
+        [b'"' | b'\'', ..] => "remove the quotes first, as `mr-map csv` does",
+        _ => "write it with ASCII digits and signs only, or start the key after a prefix as -k2.2,2n does",
+    })
 }
 
 /// Whether `rest` goes on like `,5`, `,000,000` or `'000`, and not like a list.
