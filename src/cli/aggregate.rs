@@ -54,6 +54,6 @@ impl AggregateArgs {
     }
 
     pub fn source(&self, rows: &KeyedLines, options: ReadOptions, context: &Context) -> Result<Blocks<KeyedLines>> {
-        Ok(Blocks::new(Input::list(&self.files)?, rows.clone(), options, context))
+        Ok(Blocks::new(Input::list(&self.files)?, rows.clone(), options.without_joined_marks(), context))
     }
 }

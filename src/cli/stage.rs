@@ -8,17 +8,20 @@ use std::thread;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
+use encoding_rs::Encoding;
 
 use super::task::Task;
 use super::{parse_bytes, parse_size, tell};
 use crate::child::findings;
 use crate::error::Result;
+use crate::io::codec::Codec;
 use crate::io::output::Output;
 use crate::io::scratch::Scratch;
 use crate::os::limits;
 use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
 use crate::record::context::BadData;
 use crate::record::counters::OWN_GROUP;
+use crate::record::decode::{Decoding, Stdin};
 use crate::record::evidence::Scope;
 use crate::record::scan::LineEnd;
 use crate::record::text::KeyCut;
@@ -29,7 +32,7 @@ use crate::record::{Context, Counter};
 #[command(arg = super::manual::option())]
 pub struct StageArgs {
     /// Write FILE instead of standard output; it appears whole or not at all, compressed by its suffix
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = output_parser())]
     pub output: Option<PathBuf>,
     /// Separate fields by SEP instead of a tab
     #[arg(short = 't', long = "field-separator", value_name = "SEP", value_parser = separator_parser(), allow_hyphen_values = true)]
@@ -40,6 +43,9 @@ pub struct StageArgs {
     /// End records at NUL instead of at line ends
     #[arg(short, long)]
     pub zero_terminated: bool,
+    /// Read text that is not UTF-8, such as latin1, cp1251, shift_jis or utf-16le; the output is UTF-8
+    #[arg(long, value_name = "LABEL", value_parser = parse_encoding)]
+    pub encoding: Option<&'static Encoding>,
     /// Skip bad records and say how many, instead of stopping at the first
     #[arg(long)]
     pub skip_bad: bool,
@@ -73,6 +79,15 @@ pub fn separator_parser() -> impl TypedValueParser<Value = Separator> {
     })
 }
 
+fn output_parser() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().try_map(|path| Codec::for_output(path.as_ref()).map(|_| path.into()))
+}
+
+fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("name an encoding as the web does, such as latin1, cp1252, iso-8859-2, shift_jis, gbk or utf-16le")
+}
+
 fn escaped_byte(text: &str) -> Option<u8> {
     let escape = text.strip_prefix('\\').filter(|escape| escape.bytes().all(|byte| byte.is_ascii_alphanumeric()))?;
     match escape.split_at_checked(1)? {
@@ -104,9 +119,9 @@ impl StageArgs {
         ReadOptions {
             line_end: self.line_end(),
             max_record: self.max_record.unwrap_or(256 << 20).min(LONGEST_RECORD),
-            utf16: true,
-            unmarked_stdin: task.is_some_and(Task::is_past_file_start),
-            eager: false,
+            decoding: self.encoding.map_or(Decoding::Marked, Decoding::Stated),
+            stdin: task.map_or(Stdin::Unknown, Task::stdin),
+            ..ReadOptions::default()
         }
     }
 

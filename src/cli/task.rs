@@ -5,6 +5,7 @@ use std::env;
 
 use crate::job::MAPPER_MARK;
 pub use crate::job::Role;
+use crate::record::decode::{ALREADY_DECODED, Stdin};
 use crate::record::text::KeyCut;
 
 pub const MAP_KEY_FIELDS: &str = "stream.num.map.output.key.fields";
@@ -61,11 +62,14 @@ impl Task {
         self.role() == Role::Mapper && self.get(MAPPER_MARK).is_some()
     }
 
-    /// Whether standard input is a later split of a file, or the output of earlier steps.
-    pub fn is_past_file_start(&self) -> bool {
-        self.get("mapreduce.task.ismap").is_some()
-            && (self.role() != Role::Mapper
-                || self.number("mapreduce.map.input.start").is_some_and(|start: u64| start > 0))
+    pub fn stdin(&self) -> Stdin {
+        match self.role() {
+            _ if self.get("mapreduce.task.ismap").is_none() => Stdin::Unknown,
+            Role::Combiner | Role::Reducer => Stdin::Shuffled,
+            Role::Mapper if self.get(ALREADY_DECODED).is_some() => Stdin::Decoded,
+            Role::Mapper if self.number("mapreduce.map.input.start").unwrap_or(0u64) > 0 => Stdin::LaterSplit,
+            Role::Mapper => Stdin::FirstSplit,
+        }
     }
 
     /// Whether `tool` is the reducer command itself, and so reads the shuffle's output as it is.

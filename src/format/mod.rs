@@ -1,14 +1,17 @@
-//! Hadoop's binary formats, as sources and sinks of records.
+//! Hadoop's input and output formats, as sources and sinks of records, and how their files are split.
 //!
 //! A [`Kind`] says what the bytes of a key or a value mean. Where records leave the engine, a
-//! [`Form`] says what they must become; text stays as it is, and never enters this module.
+//! [`Form`] says what they must become; text stays as it is.
 
 pub mod binary;
 pub mod bzip2;
 mod form;
+pub mod input;
 pub mod java;
 mod kind;
+pub mod lines;
 pub mod sequence;
+pub mod split;
 #[cfg(test)]
 mod tests;
 mod typed;

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -17,6 +18,7 @@ use super::xml::{Marks, XmlRecords};
 use super::{Form, Kind, Kinds, typed, wire};
 use crate::error::Result;
 use crate::io::codec::Codec;
+use crate::io::file::InputFile;
 use crate::io::input::Input;
 use crate::io::output::Output;
 use crate::record::blocks::{Blocks, ReadOptions};
@@ -41,11 +43,16 @@ fn pairs(source: &dyn Source) -> Result<Pairs> {
 }
 
 /// What `read` gives for all splits of a file, joined.
-fn in_splits<T>(path: &Path, size: u64, read: impl Fn(Range<u64>) -> Result<Vec<T>>) -> Result<Vec<T>> {
-    let length = path.metadata().unwrap().len();
+fn in_splits<T>(
+    path: &Path,
+    size: u64,
+    read: impl Fn(&Arc<InputFile>, Range<u64>) -> Result<Vec<T>>,
+) -> Result<Vec<T>> {
+    let file = InputFile::new(path)?;
+    let length = file.length;
     let mut all = Vec::new();
     for start in (0..length.max(1)).step_by(size as usize) {
-        all.extend(read(start..length.min(start + size))?);
+        all.extend(read(&file, start..length.min(start + size))?);
     }
     Ok(all)
 }
@@ -140,7 +147,7 @@ fn sequence_file(records: &Pairs, compression: Compression, block_size: usize) -
 }
 
 fn read_sequence(path: &Path, size: u64) -> Result<Pairs> {
-    in_splits(path, size, |split| pairs(&SequenceReader::open(path, split, &Context::default())?))
+    in_splits(path, size, |file, split| pairs(&SequenceReader::open(file, split, &Context::default())?))
 }
 
 fn numbered(count: usize, width: usize) -> Pairs {
@@ -166,8 +173,9 @@ fn splits_of_a_sequence_file_hold_each_record_once() {
 
 fn read_xml(suffix: &str, text: &[u8], marks: &Marks, size: u64) -> Vec<String> {
     let path = file_with(suffix, text);
-    let records =
-        in_splits(&path, size, |split| pairs(&XmlRecords::open(&path, split, marks.clone(), &Context::default())?));
+    let records = in_splits(&path, size, |file, split| {
+        pairs(&XmlRecords::open(file, split, marks.clone(), &Context::default())?)
+    });
     records.unwrap().into_iter().map(|(key, _)| String::from_utf8(key).unwrap()).collect()
 }
 
@@ -208,9 +216,9 @@ fn bzip2_of(streams: &[Vec<Vec<u8>>]) -> Vec<u8> {
 /// The text of each split.
 fn read_bzip2(path: &Path, size: u64, delimiter: Option<&[u8]>) -> Result<Vec<Vec<u8>>> {
     use crate::error::About;
-    in_splits(path, size, |split| {
+    in_splits(path, size, |file, split| {
         let (context, mut text) = (Context::default(), Vec::new());
-        let input = super::bzip2::split(path, split, delimiter, &context)?;
+        let input = super::bzip2::split(file, split, delimiter, &context)?;
         let name = input.name();
         input.open(&context).and_then(|mut stream| stream.read_to_end(&mut text)).about(name)?;
         Ok(vec![text])

@@ -2,13 +2,12 @@
 
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::error::{About, Error, Result};
-use crate::io::codec::Codec;
+use crate::io::file::InputFile;
 use crate::io::input::{Input, Stream};
 use crate::os::lock;
 use crate::record::blocks::LONGEST_RECORD;
@@ -61,10 +60,10 @@ pub struct XmlRecords {
 
 impl XmlRecords {
     /// A compressed file is decompressed, and belongs wholly to its first split.
-    pub fn open(path: &Path, split: Range<u64>, marks: Marks, context: &Context) -> Result<Self> {
-        let (input, split) = match Codec::of_path(path) {
-            Some(_) => (Input::File(path.into()), 0..if split.start == 0 { u64::MAX } else { 0 }),
-            None => (Input::Range(path.into(), split.start..u64::MAX), split),
+    pub fn open(file: &Arc<InputFile>, split: Range<u64>, marks: Marks, context: &Context) -> Result<Self> {
+        let (input, split) = match file.content.codec() {
+            Some(_) => (Input::Whole(file.clone()), 0..if split.start == 0 { u64::MAX } else { 0 }),
+            None => (Input::Range(file.clone(), split.start..u64::MAX), split),
         };
         let name = input.name();
         let stream = input.open(context).about(&name)?;

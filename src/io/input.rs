@@ -1,13 +1,17 @@
 //! Where bytes come from: files, folders of them, parts of them, and pipes.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::codec::Codec;
-use crate::error::{About, Error, Result};
+use super::content::{self, Content};
+use super::file::InputFile;
+pub use super::listing::is_descriptor;
+use super::listing::{Lister, Subfolders};
+use crate::error::{Error, Result};
 use crate::os::pipe::{self, PollFlags};
 use crate::os::pipe_mark;
 use crate::record::{Context, Counter};
@@ -16,10 +20,12 @@ pub type Stream = Box<dyn Read + Send>;
 
 pub enum Input {
     Stdin,
-    /// A whole file, decompressed by its suffix.
+    /// A file or a named pipe that a stage was given.
     File(PathBuf),
-    /// These bytes of an uncompressed file. Both ends lie between records.
-    Range(PathBuf, Range<u64>),
+    /// All of a job's file.
+    Whole(Arc<InputFile>),
+    /// These bytes of a job's file, as they are stored.
+    Range(Arc<InputFile>, Range<u64>),
     /// Bytes from anywhere else, such as a child's output. `offset` is that of the first.
     Stream {
         name: String,
@@ -31,32 +37,29 @@ pub enum Input {
 impl Input {
     /// The inputs that a stage's arguments name. None, or `-`, is standard input.
     pub fn list(arguments: &[PathBuf]) -> Result<Vec<Self>> {
+        if arguments.is_empty() {
+            return Ok(vec![Self::Stdin]);
+        }
+        let remedy = "name it, or the files that you want, yourself".to_owned();
+        let lister = Lister { subfolders: Subfolders::Refuse { remedy }, stand_in: None };
         let mut inputs = Vec::new();
         for path in arguments {
-            if path.as_os_str() == "-" {
-                inputs.push(Self::Stdin);
-            } else if fs::metadata(path).about(path.display())?.is_dir() {
-                for entry in visible_entries(path)? {
-                    if entry.is_dir() {
-                        let problem =
-                            "is a folder inside an input folder; name it, or the files that you want, yourself";
-                        return Err(Error::Failed(format!("{} {problem}", entry.display())));
-                    }
-                    inputs.push(Self::File(entry));
-                }
-            } else {
-                inputs.push(Self::File(path.clone()));
+            match Self::named(path) {
+                Self::Stdin => inputs.push(Self::Stdin),
+                _ => inputs.extend(lister.files(path)?.into_iter().map(Self::File)),
             }
-        }
-        if arguments.is_empty() {
-            inputs.push(Self::Stdin);
         }
         Ok(inputs)
     }
 
+    pub fn named(path: &Path) -> Self {
+        if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path.to_owned()) }
+    }
+
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::File(path) | Self::Range(path, _) => Some(path),
+            Self::File(path) => Some(path),
+            Self::Whole(file) | Self::Range(file, _) => Some(&file.path),
             Self::Stdin | Self::Stream { .. } => None,
         }
     }
@@ -65,92 +68,96 @@ impl Input {
     pub fn name(&self) -> String {
         match self {
             Self::Stdin => "standard input".to_owned(),
-            Self::File(path) | Self::Range(path, _) => path.display().to_string(),
+            Self::File(path) => path.display().to_string(),
+            Self::Whole(file) | Self::Range(file, _) => Self::named(file.name()).name(),
             Self::Stream { name, .. } => name.clone(),
         }
+    }
+
+    /// Whether this is standard input, under any name, and that is no file. Only so can a task's records arrive.
+    pub fn is_piped_stdin(&self) -> bool {
+        let is_stdin = match self {
+            Self::File(path) => ["/dev/stdin", "/dev/fd/0"].map(Path::new).contains(&path.as_path()),
+            other => matches!(other, Self::Stdin),
+        };
+        is_stdin && !stdin().and_then(|file| file.metadata()).is_ok_and(|metadata| metadata.is_file())
     }
 
     /// The offset of the first byte that [`open`](Self::open) gives.
     pub fn offset(&self) -> u64 {
         match self {
-            Self::Stdin | Self::File(_) => 0,
+            Self::Stdin | Self::File(_) | Self::Whole(_) => 0,
             Self::Range(_, range) => range.start,
             Self::Stream { offset, .. } => *offset,
         }
     }
 
-    /// Gives the decompressed bytes, and counts those read from files and standard input.
+    /// Gives the decompressed bytes, and refuses a format that is not text.
     pub fn open(self, context: &Context) -> io::Result<Stream> {
-        let decoded = |codec: Option<Codec>, input: BufReader<Watched>| match codec {
-            Some(codec) => codec.decoder(input),
-            None => Ok(Box::new(input) as Stream),
-        };
-        let watched = |file| io::Result::Ok(BufReader::with_capacity(64 << 10, Watched::new(file, context)?));
-        let recognised = |mut input: BufReader<Watched>| decoded(codec_of_start(input.fill_buf()?), input);
-        match self {
-            Self::Stdin => recognised(watched(io::stdin().as_fd().try_clone_to_owned()?.into())?),
-            Self::File(path) => match (Codec::of_path(&path), watched(File::open(&path)?)?) {
-                (None, input) if input.get_ref().may_block || is_descriptor(&path) => recognised(input),
-                (codec, input) => decoded(codec, input),
-            },
-            Self::Range(path, range) => {
-                let mut file = File::open(path)?;
-                file.seek(SeekFrom::Start(range.start))?;
-                Ok(Box::new(Watched::new(file, context)?.take(range.end.saturating_sub(range.start))))
-            }
-            Self::Stream { stream, .. } => Ok(stream),
+        let name = self.name();
+        let (stream, content) = self.decompress(context)?;
+        content.expect_text(&name).map_err(io::Error::other)?;
+        Ok(stream)
+    }
+
+    /// Gives the decompressed bytes, and says what they are. A range or a stream is taken as it is.
+    pub fn decompress(self, context: &Context) -> io::Result<(Stream, Content)> {
+        if matches!(self, Self::Range(..) | Self::Stream { .. }) {
+            return Ok((self.open_as_is(context)?, Content::Text));
         }
+        let path = self.path().map(Path::to_owned);
+        content::decompress(self.open_as_is(context)?, path.as_deref())
+    }
+
+    /// Gives the bytes as they are stored, and counts those read from files and standard input.
+    pub fn open_as_is(self, context: &Context) -> io::Result<Stream> {
+        let stream = match self {
+            Self::Stdin => watched(stdin()?, context)?,
+            Self::File(path) => watched(File::open(path)?, context)?,
+            Self::Whole(file) => Box::new(file.open()?),
+            Self::Range(file, range) => {
+                let mut file = file.open()?;
+                file.seek(SeekFrom::Start(range.start))?;
+                Box::new(file.take(range.end.saturating_sub(range.start)))
+            }
+            Self::Stream { stream, .. } => return Ok(stream),
+        };
+        Ok(Box::new(Counted { stream, context: context.clone() }))
     }
 }
 
-/// The codec of a pipe, which has no suffix to tell, from the bytes that its first read brings.
-fn codec_of_start(bytes: &[u8]) -> Option<Codec> {
-    match bytes {
-        // The first read may bring a single byte; no text starts with that one alone.
-        [0x1f] | [0x1f, 0x8b, ..] => Some(Codec::Gzip),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Codec::Zstd),
-        [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..] if rest.starts_with(b"1AY&SY") => Some(Codec::Bzip2),
-        _ => None,
+fn stdin() -> io::Result<File> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+struct Counted {
+    stream: Stream,
+    context: Context,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer).inspect(|&count| self.context.count(Counter::BytesRead, count))
     }
 }
 
-/// Whether `path` is a name, such as `/dev/stdin`, for a file that is open already.
-pub fn is_descriptor(path: &Path) -> bool {
-    ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|place| path.starts_with(place))
+fn watched(file: File, context: &Context) -> io::Result<Stream> {
+    if file.metadata()?.is_file() {
+        return Ok(Box::new(file));
+    }
+    pipe::enlarge(&file, pipe::ROOMY);
+    Ok(Box::new(WatchedPipe { file, ended: false, context: context.clone() }))
 }
 
-/// Whether Hadoop passes over a file of this name, such as `_SUCCESS` or `.part-00000.crc`.
-pub fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]))
-}
-
-/// The entries of a folder that are not hidden, by name.
-pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.about(folder.display())?;
-    entries.retain(|path| !is_hidden(path));
-    entries.sort();
-    Ok(entries)
-}
-
-/// A file whose bytes are counted, and whose reads can be cancelled.
-struct Watched {
+/// A pipe or a terminal, whose reads can be cancelled.
+struct WatchedPipe {
     file: File,
-    may_block: bool,
     /// A terminal would wait for more after its end.
     ended: bool,
     context: Context,
 }
 
-impl Watched {
-    fn new(file: File, context: &Context) -> io::Result<Self> {
-        let may_block = !file.metadata()?.is_file();
-        if may_block {
-            pipe::enlarge(&file, pipe::ROOMY);
-        }
-        Ok(Self { file, may_block, ended: false, context: context.clone() })
-    }
-
+impl WatchedPipe {
     /// Fails once the work is cancelled, so that a silent writer cannot keep it waiting.
     fn wait(&self) -> io::Result<()> {
         while !self.context.is_cancelled() {
@@ -162,22 +169,19 @@ impl Watched {
     }
 }
 
-impl Read for Watched {
+impl Read for WatchedPipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ended || buffer.is_empty() {
             return Ok(0);
         }
-        if self.may_block {
-            self.wait()?;
-        }
+        self.wait()?;
         let count = self.file.read(buffer)?;
         self.ended = count == 0;
-        if self.ended && self.may_block && pipe_mark::writer_failed(&self.file) {
+        if self.ended && pipe_mark::writer_failed(&self.file) {
             return Err(io::Error::other(Error::Failed(
                 "a stage before this one in the pipe has failed, so the input is not whole".to_owned(),
             )));
         }
-        self.context.count(Counter::BytesRead, count);
         Ok(count)
     }
 }

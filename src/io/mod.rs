@@ -2,7 +2,13 @@
 
 mod aligned;
 pub mod codec;
+pub mod content;
+pub mod file;
+mod foreign;
+pub mod glob;
 pub mod input;
+pub mod listing;
 pub mod output;
+pub mod peek;
 pub mod publish;
 pub mod scratch;

@@ -22,6 +22,7 @@ use crate::io::scratch::Scratch;
 use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::os::simd::equal;
+use crate::record::decode::{ALREADY_DECODED, Decoding};
 use crate::record::evidence::Scope;
 use crate::record::{Context, Counter, Discard, MakeSink, Record, Sink, Stage, Turn, counted, tap};
 use crate::shuffle::{Combiner, Sorted, SpillRule};
@@ -59,6 +60,9 @@ impl<'a> Attempt<'a> {
             own.push(("mapreduce.map.input.file", job.options.paths.uri(piece.file.name())));
             own.push(("mapreduce.map.input.start", piece.start.to_string()));
             own.push(("mapreduce.map.input.length", piece.length.to_string()));
+        }
+        if id.side == Side::Map && matches!(job.input.decoding, Decoding::Stated(_)) {
+            own.push((ALREADY_DECODED, true.to_string()));
         }
         let mut properties = job.properties.clone();
         own.iter().for_each(|(name, value)| properties.set(name, value));

@@ -9,7 +9,6 @@ use super::sorting::SORT_MB;
 use super::{Job, Role, Side, Step, Steps, Work};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::child::{FromChild, ToChild};
-use crate::io::codec::Codec;
 use crate::map::Mapper;
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyCut, Layout};
@@ -51,7 +50,9 @@ pub fn widen_pipes(own: &[OwnStage], steps: &mut Steps, input: &mut InputFormat)
             (*to, *from) = (stage.line_end, stage.line_end);
         }
         if let (Role::Mapper, RecordReader::Lines(parser)) = (stage.role, &mut input.reader) {
-            input.decodes_utf16 = true;
+            if let Builtin::Map(mapper) = &stage.builtin {
+                input.decoding = mapper.options().read.decoding;
+            }
             if stage.line_end == LineEnd::Nul {
                 parser.delimiter.get_or_insert(vec![0]);
             }
@@ -150,8 +151,7 @@ impl Job {
                 _ => false,
             };
         // One pass decompresses on one thread, where tasks would each use their own.
-        let compressed =
-            self.splits.iter().filter(|split| Codec::of_path(&split.pieces[0].file.path).is_some()).count();
+        let compressed = self.splits.iter().filter(|split| split.pieces[0].file.content.codec().is_some()).count();
         let all_or_nothing = self.limits.of(Side::Map).failures_percent == 0;
         let is_pooled =
             hides_combining && compressed <= 1 && all_or_nothing && !self.shows_spills() && !self.splits.is_empty();

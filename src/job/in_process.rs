@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::attempt::Attempt;
-use super::input::Piece;
+use super::input::FileRange;
 use super::{Builtin, Sorting, Split, Step};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::error::{About, Result};
@@ -22,7 +22,7 @@ impl Attempt<'_> {
             .sorted_by_key(|split| split.rank)
             .map(|split| &split.pieces[0])
             .filter(|piece| piece.start == 0);
-        let inputs = firsts.map(|first| self.input_of(&Piece::whole(&first.file))).try_collect()?;
+        let inputs = firsts.map(|first| self.input_of(&FileRange::whole(&first.file))).try_collect()?;
         let records = mapper.source(inputs, false, context);
         let source = tap(&records, sorting.spill.meter(context));
         // What is sorted may still be in memory while the reducers work, so each has half the budget.
@@ -44,7 +44,7 @@ impl Attempt<'_> {
         drain(&mapper.split(self.input_of(piece)?, piece.file.name(), piece.start > 0, &self.context), output)
     }
 
-    fn input_of(&self, piece: &Piece) -> Result<Input> {
+    fn input_of(&self, piece: &FileRange) -> Result<Input> {
         let input = self.job.input.lines(piece, &self.context)?;
         let Some(pipe) = piece.file.pipe.as_ref().filter(|_| piece.is_whole()) else { return Ok(input) };
         // Messages name the pipe, and not its copy.

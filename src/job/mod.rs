@@ -106,7 +106,7 @@ impl Job {
         properties.check(warnings)?;
         let words: Vec<_> = request.inputs.iter().map(|word| properties.expand(word)).try_collect()?;
         let words = properties.get(INPUTS).into_iter().chain(words).collect_vec();
-        let pieces = words.iter().flat_map(|word| input::pieces(word)).filter(|piece| !piece.is_empty()).collect_vec();
+        let pieces = words.iter().flat_map(|word| input::patterns(word, paths)).collect_vec();
         let output_name = properties.expand(&request.output)?;
         properties.drop_empty();
         request.describe(&mut properties);
@@ -148,16 +148,11 @@ impl Job {
 
         let destination = destination(&output_name, &output, &properties, &options).map_err(at_submission)?;
         let listing = list(&input)?;
-        let read = listing.matches.iter().chain(listing.files.iter().map(|file| &file.path));
+        let read = listing.matches.iter().chain(&listing.files);
         let needed = read.chain(shipment.items.iter().map(|item| &item.source));
         destination.check(needed.map(PathBuf::as_path)).map_err(at_submission)?;
         let scratch = scratch(&properties, &options)?;
-        let files = listing
-            .files
-            .into_iter()
-            .enumerate()
-            .map(|(number, mut file)| file.store(number, &scratch).map(|()| Arc::new(file)));
-        let splits = files.collect::<Result<Vec<_>>>().and_then(|files| input.splits(&files)).map_err(at_submission)?;
+        let splits = listing.inspect(&scratch).and_then(|files| input.splits(&files)).map_err(at_submission)?;
 
         properties.set("mapreduce.job.maps", splits.len());
         let id = JobId::fresh();

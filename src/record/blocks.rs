@@ -2,22 +2,21 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memmem, memrchr2};
 
+pub use super::decode::UTF8_MARK;
+use super::decode::{self, Decoded, Decoding, Stdin};
 use super::scan::LineEnd;
-use super::{Context, Reader, Sink, Source, cr_lines};
+use super::{Context, Reader, Sink, Source};
 use crate::error::{About, Error, Result};
 use crate::io::input::{Input, Stream};
 use crate::os::lock;
 
 /// The longest record that any part of the engine takes, as in Hadoop.
 pub const LONGEST_RECORD: usize = i32::MAX as usize;
-
-pub const UTF8_MARK: [u8; 3] = *b"\xEF\xBB\xBF";
 
 /// Turns text into records.
 pub trait Parser: Sync {
@@ -49,10 +48,9 @@ pub struct ReadOptions {
     /// What counts as a line in messages. Under [`LineEnd::Newline`], a file may also have CR line ends throughout.
     pub line_end: LineEnd,
     pub max_record: usize,
-    /// Decode inputs that are marked as UTF-16, which Hadoop does not.
-    pub utf16: bool,
-    /// Standard input is not the start of a file, so what looks like a byte-order mark is data.
-    pub unmarked_stdin: bool,
+    pub decoding: Decoding,
+    pub stdin: Stdin,
+    pub joined_marks: JoinedMarks,
     /// Pass on the records that have arrived without waiting for a full block.
     pub eager: bool,
 }
@@ -62,11 +60,27 @@ impl Default for ReadOptions {
         Self {
             line_end: LineEnd::Hadoop,
             max_record: LONGEST_RECORD,
-            utf16: false,
-            unmarked_stdin: false,
+            decoding: Decoding::Hadoop,
+            stdin: Stdin::Unknown,
+            joined_marks: JoinedMarks::Keep,
             eager: false,
         }
     }
+}
+
+impl ReadOptions {
+    /// For a stage that cuts lines into fields, where a mark would become part of a key.
+    pub fn without_joined_marks(self) -> Self {
+        let joined_marks = if self.stdin == Stdin::Shuffled { JoinedMarks::Keep } else { JoinedMarks::Drop };
+        Self { joined_marks, ..self }
+    }
+}
+
+/// What becomes of a byte-order mark at the start of a later record, where `cat` has joined files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinedMarks {
+    Keep,
+    Drop,
 }
 
 /// The input that a text came from.
@@ -74,6 +88,8 @@ impl Default for ReadOptions {
 pub struct Origin {
     pub name: String,
     pub path: Option<PathBuf>,
+    /// The offset of the file's first line, if this input starts with it.
+    pub first_line: Option<u64>,
     /// Its lines ended in CR, for which its texts have LF.
     pub ends_in_cr: bool,
     options: ReadOptions,
@@ -121,8 +137,9 @@ impl Text<'_> {
     fn recount(&self) -> io::Result<usize> {
         let Origin { path, options, .. } = self.origin;
         let input = Input::File(path.clone().ok_or(io::ErrorKind::NotFound)?);
-        let line_end = if self.origin.ends_in_cr { LineEnd::Hadoop } else { options.line_end };
-        let mut before = open(input, options, &Context::default())?.take(self.offset);
+        let line_end = options.line_end;
+        let Decoded { stream, offset, .. } = decode::open(input, options, &Context::default())?;
+        let mut before = stream.take(self.offset.saturating_sub(offset));
         let (mut lines, mut chunk, mut after_cr) = (0, Vec::new(), false);
         while before.by_ref().take(1 << 20).read_to_end(&mut chunk)? > 0 {
             lines += count_line_ends(&chunk, line_end) - usize::from(after_cr && chunk[0] == b'\n');
@@ -137,32 +154,6 @@ pub fn count_line_ends(bytes: &[u8], line_end: LineEnd) -> usize {
     let is_lone = |&cr: &usize| bytes.get(cr + 1) != Some(&b'\n');
     let lone_crs = if line_end == LineEnd::Hadoop { memchr_iter(b'\r', bytes).filter(is_lone).count() } else { 0 };
     memchr_iter(line_end.byte(), bytes).count() + lone_crs
-}
-
-pub fn is_utf16_mark(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xff, 0xfe] | [0xfe, 0xff])
-}
-
-fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Result<Stream> {
-    let may_be_marked = options.utf16 && first_offset(&input, options) == 0;
-    let mut stream = input.open(context)?;
-    if !may_be_marked {
-        return Ok(stream);
-    }
-    let mut start = Vec::new();
-    stream.by_ref().take(2).read_to_end(&mut start)?;
-    let is_marked = is_utf16_mark(&start);
-    // The decoder does not know a mark that nothing follows.
-    if is_marked && stream.by_ref().take(1).read_to_end(&mut start)? == 0 {
-        return Ok(stream);
-    }
-    let whole = io::Cursor::new(start).chain(stream);
-    Ok(if is_marked { Box::new(DecodeReaderBytesBuilder::new().build(whole)) } else { Box::new(whole) })
-}
-
-/// Where `input` starts in its file. Only at 0 can there be a byte-order mark.
-fn first_offset(input: &Input, options: &ReadOptions) -> u64 {
-    if matches!(input, Input::Stdin) { options.unmarked_stdin.into() } else { input.offset() }
 }
 
 /// The records that a [`Parser`] finds in a list of inputs.
@@ -223,14 +214,13 @@ impl<P: Parser> Blocks<P> {
     }
 
     fn open(&self, input: Input) -> Result<OpenInput<P::State>> {
-        let mut origin =
-            Origin { name: input.name(), path: input.path().map(Into::into), ends_in_cr: false, options: self.options };
-        let lines_before = (!input.path().is_some_and(|path| path.is_file())).then_some(0);
-        let offset = first_offset(&input, &self.options);
-        let mut stream = open(input, &self.options, &self.context).about(&origin.name)?;
-        if offset == 0 && self.options.line_end == LineEnd::Newline {
-            (stream, origin.ends_in_cr) = cr_lines::translate(stream).about(&origin.name)?;
-        }
+        let name = input.name();
+        let path = input.path().map(Path::to_owned);
+        let lines_before = (!path.as_ref().is_some_and(|path| path.is_file())).then_some(0);
+        let Decoded { stream, offset, starts_file, ends_in_cr } =
+            decode::open(input, &self.options, &self.context).about(&name)?;
+        let origin =
+            Origin { name, path, first_line: starts_file.then_some(offset), ends_in_cr, options: self.options };
         let next = Part {
             range: 0..0,
             origin: Arc::new(origin),
@@ -265,9 +255,6 @@ impl<P: Parser> Blocks<P> {
                 continue;
             }
             part.range.end = end;
-            if part.offset == 0 && buffer[start..end].starts_with(&UTF8_MARK) {
-                part.skip(UTF8_MARK.len(), buffer);
-            }
             let text = part.text(buffer);
             self.refuse_long_records(&text, &part.state)?;
             // Holding a byte back keeps the last record for the text that is known to be the last.
@@ -285,6 +272,35 @@ impl<P: Parser> Blocks<P> {
             next_search = next_search.min(goal);
             grow(buffer, goal);
         }
+    }
+
+    /// Parses `part` as one text or, where byte-order marks are to be dropped, as the texts between them.
+    fn parse(&self, part: &Part<P::State>, buffer: &[u8], sink: &mut dyn Sink) -> Result<()> {
+        let mut rest = part.clone();
+        while let Some(mark) = self.next_joined_mark(rest.text(buffer).bytes, &part.state) {
+            let before = rest.clone();
+            let whole = before.text(buffer);
+            rest.skip(mark + UTF8_MARK.len(), buffer);
+            let ends_input = whole.ends_input && rest.range.is_empty();
+            if mark > 0 {
+                self.parser.parse(&Text { bytes: &whole.bytes[..mark], ends_input, ..whole }, &part.state, sink)?;
+            }
+            if rest.range.is_empty() {
+                return Ok(());
+            }
+        }
+        self.parser.parse(&rest.text(buffer), &part.state, sink)
+    }
+
+    fn next_joined_mark(&self, bytes: &[u8], state: &P::State) -> Option<usize> {
+        if self.options.joined_marks == JoinedMarks::Keep {
+            return None;
+        }
+        // Most texts lack even the first byte, and the search for one byte is the quickest.
+        let first = memchr(UTF8_MARK[0], bytes)?;
+        let follows_line_end = |at: usize| bytes[at - 1] == self.options.line_end.byte();
+        let starts_record = |at: usize| follows_line_end(at) && self.parser.whole_records(&bytes[..at], state) == at;
+        memmem::find_iter(&bytes[first..], &UTF8_MARK).map(|at| first + at).find(|&at| at == 0 || starts_record(at))
     }
 
     fn refuse_long_records(&self, text: &Text, state: &P::State) -> Result<()> {
@@ -369,6 +385,6 @@ impl<P: Parser> Reader for Block<'_, P> {
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.parts.iter().try_for_each(|part| self.source.parser.parse(&part.text(&self.buffer), &part.state, sink))
+        self.parts.iter().try_for_each(|part| self.source.parse(part, &self.buffer, sink))
     }
 }

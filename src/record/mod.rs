@@ -8,6 +8,7 @@ pub mod blocks;
 pub mod context;
 pub mod counters;
 mod cr_lines;
+pub mod decode;
 pub mod evidence;
 mod lanes;
 mod owned;

@@ -41,7 +41,8 @@ impl Plan {
         let map_task = task.filter(|task| task.is_map());
         let options = Options {
             // Lines that trickle in, as from `tail -f`, go out as they come.
-            read: ReadOptions { eager: task.is_none() && args.files().is_empty(), ..args.stage.read_options(task) },
+            read: ReadOptions { eager: task.is_none() && args.files().is_empty(), ..args.stage.read_options(task) }
+                .without_joined_marks(),
             separator: args.stage.key_cut(task.map(side).unwrap_or_default()).separator,
             bad_data: args.stage.bad_data(),
             stdin_file: map_task.and_then(|task| task.get("mapreduce.map.input.file")).map(Into::into),

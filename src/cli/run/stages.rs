@@ -113,7 +113,7 @@ fn task(role: Role, properties: &Properties) -> Task {
 }
 
 fn own_stage(role: Role, builtin: Builtin, cut: KeyCut, args: &StageArgs, reads_files: bool) -> OwnStage {
-    let measures_lines = role != Role::Mapper && args.max_record.is_some();
+    let measures_lines = role != Role::Mapper && (args.max_record.is_some() || args.encoding.is_some());
     let is_filter = !reads_files && args.output.is_none() && !args.stats && !measures_lines;
     OwnStage { role, builtin, cut, line_end: args.line_end(), is_filter }
 }
@@ -167,6 +167,11 @@ fn own_aggregator(role: Role, tool: &str, command: &str, properties: &Properties
         }
         _ => return Ok(None),
     };
+    if role == Role::Combiner && stage.encoding.is_some() {
+        return Err(Error::Usage(
+            "a combiner may run twice, and would decode twice; give --encoding to the mapper".into(),
+        ));
+    }
     Ok(Some(own_stage(role, builtin, rows.cut, &stage, !files.is_empty())))
 }
 

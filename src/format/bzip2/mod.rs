@@ -6,21 +6,22 @@ mod blocks;
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::sync::Arc;
 
 use memchr::{memchr2, memmem};
 
 use crate::error::{About, Result};
+use crate::io::file::InputFile;
 use crate::io::input::Input;
 use crate::record::Context;
 use blocks::Blocks;
 
 /// The whole lines of one split, or its whole records if there is a `delimiter`.
-pub fn split(path: &Path, split: Range<u64>, delimiter: Option<&[u8]>, context: &Context) -> Result<Input> {
-    if split.start == 0 && split.end >= path.metadata().about(path.display())?.len() {
-        return Ok(Input::File(path.into()));
+pub fn split(file: &Arc<InputFile>, split: Range<u64>, delimiter: Option<&[u8]>, context: &Context) -> Result<Input> {
+    if split.start == 0 && split.end >= file.length {
+        return Ok(Input::Whole(file.clone()));
     }
-    let packed = Input::Range(path.into(), split.start..u64::MAX).open(context).about(path.display())?;
+    let packed = Input::Range(file.clone(), split.start..u64::MAX).open(context).about(file.name().display())?;
     let lines = Lines {
         blocks: Blocks::new(packed, split.clone()),
         delimiter: delimiter.map(Into::into),
@@ -29,7 +30,7 @@ pub fn split(path: &Path, split: Range<u64>, delimiter: Option<&[u8]>, context: 
         unread: 0..0,
         drops_first: split.start > 0,
     };
-    let name = format!("{} (the split at byte {})", path.display(), split.start);
+    let name = format!("{} (the split at byte {})", file.name().display(), split.start);
     Ok(Input::Stream { name, offset: split.start, stream: Box::new(lines) })
 }
 

@@ -11,16 +11,14 @@
 mod reader;
 mod writer;
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 
 pub use reader::SequenceReader;
 pub use writer::SequenceWriter;
 
 use super::wire::{self, damaged};
 use super::{Kind, Kinds};
-use crate::error::{About, Result, quoted};
+use crate::error::quoted;
 use crate::io::codec::Codec;
 
 const MAGIC: &[u8; 3] = b"SEQ";
@@ -35,13 +33,6 @@ pub enum Compression {
     None,
     Record(Codec),
     Block(Codec),
-}
-
-/// Whether a file starts as a sequence file does. Text may start with `SEQ`, but not with the version too.
-pub fn is_sequence_file(path: &Path) -> Result<bool> {
-    let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).about(path.display())?;
-    Ok(matches!(start.strip_prefix(MAGIC), Some([..=VERSION])))
 }
 
 struct Header {

@@ -1,10 +1,8 @@
 //! Reads a split of a sequence file. Threads take turns to read, and decompress side by side.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use memchr::memmem;
 
@@ -13,6 +11,7 @@ use crate::error::{About, Error, Result};
 use crate::format::Kinds;
 use crate::format::wire::{self, damaged};
 use crate::io::codec::Codec;
+use crate::io::file::{CheckedFile, InputFile};
 use crate::os::lock;
 use crate::record::blocks::LONGEST_RECORD;
 use crate::record::{Context, Counter, Reader, Records, Sink, Source};
@@ -29,17 +28,17 @@ pub struct SequenceReader {
 
 struct Cursor {
     /// Limited to the rest of the file, and to nothing once the split has ended.
-    input: io::Take<BufReader<File>>,
+    input: io::Take<BufReader<CheckedFile>>,
     file_length: u64,
     split_end: u64,
 }
 
 impl SequenceReader {
     /// Reads from the first sync in `split`, or the header, to the first sync after `split`.
-    pub fn open(path: &Path, split: Range<u64>, context: &Context) -> Result<Self> {
-        let name = path.display().to_string();
-        let mut file = BufReader::with_capacity(64 << 10, File::open(path).about(&name)?);
-        let file_length = file.get_ref().metadata().about(&name)?.len();
+    pub fn open(file: &Arc<InputFile>, split: Range<u64>, context: &Context) -> Result<Self> {
+        let name = file.name().display().to_string();
+        let file_length = file.length;
+        let mut file = BufReader::with_capacity(64 << 10, file.open().about(&name)?);
         let header = Header::read(&mut file)
             .map_err(|error| wire::locate(error, &name, 0, "not a sequence file, or its header is cut short"))?;
         let mut start = file.stream_position().about(&name)?;

@@ -58,25 +58,11 @@ impl Chunks {
             };
         }
     }
-
-    /// Refuses a file in the codec's own frame format, which shares the suffix.
-    fn refuse_frame_format(self, start: usize) -> io::Result<()> {
-        let (format, tool) = match (self, start) {
-            (Self::Lz4, 0x0422_4d18 | 0x0221_4c18) => ("LZ4", "lz4 -dc"),
-            (Self::Snappy, 0xff06_0000 | 0x8253_4e41) => ("snappy", "snzip -dc"),
-            _ => return Ok(()),
-        };
-        let problem = format!(
-            "this is the {format} frame format, but the suffix stands for Hadoop's block format; unpack it with `{tool}`"
-        );
-        Err(io::Error::new(io::ErrorKind::Unsupported, problem))
-    }
 }
 
 pub struct FramedReader<R> {
     input: R,
     chunks: Chunks,
-    started: bool,
     /// Plain bytes that the current block's later chunks must bring.
     owed: usize,
     packed: Vec<u8>,
@@ -86,7 +72,7 @@ pub struct FramedReader<R> {
 
 impl<R: BufRead> FramedReader<R> {
     pub fn new(input: R, chunks: Chunks) -> Self {
-        Self { input, chunks, started: false, owed: 0, packed: Vec::new(), plain: Vec::new(), unread: 0..0 }
+        Self { input, chunks, owed: 0, packed: Vec::new(), plain: Vec::new(), unread: 0..0 }
     }
 
     fn length(&mut self) -> io::Result<usize> {
@@ -102,9 +88,6 @@ impl<R: BufRead> FramedReader<R> {
                 return Ok(false);
             }
             self.owed = self.length()?;
-            if !std::mem::replace(&mut self.started, true) {
-                self.chunks.refuse_frame_format(self.owed)?;
-            }
         }
         let length = self.length()?;
         if length == 0 || length > self.owed + self.owed / 6 + 32 {

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
+use liblzma::bufread::XzDecoder;
 
 /// A decoder that reads one stream, and not a byte more.
 pub trait Member: Read + Sized {
@@ -29,13 +30,16 @@ macro_rules! members {
     )*};
 }
 
-members!(GzDecoder, ZlibDecoder, BzDecoder);
+members!(GzDecoder, ZlibDecoder, BzDecoder, XzDecoder);
 
 impl<R: BufRead> Member for zstd::Decoder<'static, R> {
     type Input = R;
 
     fn start(input: R) -> io::Result<Self> {
-        Ok(Self::with_buffer(input)?.single_frame())
+        let mut decoder = Self::with_buffer(input)?.single_frame();
+        // The longest window that `zstd --long` writes. Only as much of it is touched as the data fills.
+        decoder.window_log_max(31)?;
+        Ok(decoder)
     }
 
     fn end(self) -> R {

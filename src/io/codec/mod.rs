@@ -1,4 +1,4 @@
-//! Compression, chosen by a file's suffix or by the name of Hadoop's class.
+//! Compression, chosen by an output's suffix or by the name of Hadoop's class. Inputs are told by `content.rs`.
 
 mod framed;
 mod members;
@@ -9,11 +9,20 @@ use std::path::Path;
 
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 use flate2::write::{GzEncoder, ZlibEncoder};
+use liblzma::bufread::XzDecoder;
+use liblzma::write::XzEncoder;
 
 use framed::{Chunks, FramedReader, FramedWriter};
 use members::Members;
 
+use super::foreign::Foreign;
+use crate::error::{Error, Result};
+
 const PACKAGE: &str = "org.apache.hadoop.io.compress.";
+/// Hadoop has no xz codec. This is the class of the usual plug-in.
+const XZ_CLASS: &str = "io.sensesecure.hadoop.xz.XZCodec";
+/// The highest level whose compressor fits in the memory that the budget does not count.
+const XZ_LEVEL: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
@@ -24,6 +33,7 @@ pub enum Codec {
     Zstd,
     Snappy,
     Lz4,
+    Xz,
 }
 
 /// A compressed stream that is being written.
@@ -42,10 +52,17 @@ macro_rules! encoders {
     )*};
 }
 
-encoders!(GzEncoder<W>, ZlibEncoder<W>, bzip2::write::BzEncoder<W>, zstd::Encoder<'static, W>, FramedWriter<W>);
+encoders!(
+    GzEncoder<W>,
+    ZlibEncoder<W>,
+    bzip2::write::BzEncoder<W>,
+    zstd::Encoder<'static, W>,
+    FramedWriter<W>,
+    XzEncoder<W>
+);
 
 impl Codec {
-    pub const ALL: [Self; 6] = [Self::Deflate, Self::Gzip, Self::Bzip2, Self::Zstd, Self::Snappy, Self::Lz4];
+    pub const ALL: [Self; 7] = [Self::Deflate, Self::Gzip, Self::Bzip2, Self::Zstd, Self::Snappy, Self::Lz4, Self::Xz];
 
     /// The short name, the suffix, and Hadoop's class less its package and `Codec`.
     fn names(self) -> [&'static str; 3] {
@@ -56,6 +73,7 @@ impl Codec {
             Self::Zstd => ["zstd", ".zst", "ZStandard"],
             Self::Snappy => ["snappy", ".snappy", "Snappy"],
             Self::Lz4 => ["lz4", ".lz4", "Lz4"],
+            Self::Xz => ["xz", ".xz", "XZ"],
         }
     }
 
@@ -69,17 +87,41 @@ impl Codec {
     }
 
     pub fn class_name(self) -> String {
-        format!("{PACKAGE}{}Codec", self.names()[2])
+        if self == Self::Xz { XZ_CLASS.to_owned() } else { format!("{PACKAGE}{}Codec", self.names()[2]) }
     }
 
+    /// The codec that a suffix such as `.gz` or `.gzip` stands for, in any letter case.
     pub fn of_path(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
-        Self::ALL.into_iter().find(|codec| extension.eq_ignore_ascii_case(&codec.suffix()[1..]))
+        let is_suffix = |name: &str| extension.eq_ignore_ascii_case(name);
+        Self::ALL.into_iter().find(|codec| is_suffix(&codec.suffix()[1..]) || is_suffix(codec.name()))
+    }
+
+    /// The codec for an output file. A suffix that promises a format which we do not write is refused.
+    pub fn for_output(path: &Path) -> Result<Option<Self>> {
+        let codec = Self::of_path(path);
+        let inner = if codec.is_some() { path.with_extension("") } else { path.to_owned() };
+        let promised = match inner.extension() {
+            // We read these as the gzip that they are, but tools such as tabix need their blocks.
+            Some(suffix) if suffix.eq_ignore_ascii_case("bgz") || suffix.eq_ignore_ascii_case("bgzf") => {
+                Some("a file in the blocks of `bgzip`")
+            }
+            suffix => suffix.and_then(Foreign::of_suffix).map(|format| format.name),
+        };
+        let Some(format) = promised else { return Ok(codec) };
+        let suffixes = Self::ALL.map(Self::suffix).join(", ");
+        Err(Error::Usage(format!(
+            "its suffix stands for {format}, but the output is text; \
+             pipe it to a tool that writes that, or compress it as one of {suffixes}"
+        )))
     }
 
     /// Takes Hadoop's class, with or without its package, or a short name such as `gzip`.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.trim();
+        if name == XZ_CLASS {
+            return Some(Self::Xz);
+        }
         let name = name.strip_prefix(PACKAGE).unwrap_or(name).to_ascii_lowercase();
         let name = name.strip_suffix("codec").unwrap_or(&name);
         let is_named = |known: &&str| known.trim_start_matches('.').eq_ignore_ascii_case(name);
@@ -95,6 +137,7 @@ impl Codec {
             Self::Zstd => self.explained(Members::<zstd::Decoder<_>>::new(input)),
             Self::Snappy => self.explained(FramedReader::new(input, Chunks::Snappy)),
             Self::Lz4 => self.explained(FramedReader::new(input, Chunks::Lz4)),
+            Self::Xz => self.explained(Members::<XzDecoder<_>>::new(input)),
         })
     }
 
@@ -119,6 +162,7 @@ impl Codec {
             }
             Self::Snappy => Box::new(FramedWriter::new(output, Chunks::Snappy)),
             Self::Lz4 => Box::new(FramedWriter::new(output, Chunks::Lz4)),
+            Self::Xz => Box::new(XzEncoder::new(output, XZ_LEVEL)),
         })
     }
 
@@ -140,20 +184,24 @@ struct Explained<R> {
     decoder: R,
 }
 
+/// Passes unchanged through the decoders of any inner layers.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Explanation(String);
+
 impl<R: Read> Read for Explained<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.decoder.read(buffer).map_err(|error| {
             let name = self.codec.name();
-            let is_ours = error.get_ref().is_some_and(|inner| inner.is::<crate::error::Error>());
+            let is_ours = error.get_ref().is_some_and(|inner| inner.is::<Error>() || inner.is::<Explanation>());
             let problem = match error.kind() {
                 _ if is_ours || error.raw_os_error().is_some() => return error,
-                io::ErrorKind::Unsupported => return error,
                 io::ErrorKind::UnexpectedEof => {
                     format!("the {name} data ends too soon: it is truncated, or not {name}")
                 }
                 _ => format!("the {name} data is damaged, or not {name} ({error})"),
             };
-            io::Error::new(io::ErrorKind::InvalidData, problem)
+            io::Error::new(error.kind(), Explanation(problem))
         })
     }
 }
@@ -215,12 +263,6 @@ mod tests {
             encoder.write_all(&text).and_then(|()| encoder.finish()).unwrap();
             assert!(!file.is_empty() && unpacked(codec, &file).unwrap() == text);
         }
-    }
-
-    #[test]
-    fn the_lz4_frame_format_is_named() {
-        let error = unpacked(Codec::Lz4, b"\x04\x22\x4d\x18\x64\x40\xa7\0\0\0\0\x05\x5d\xcc\x02").unwrap_err();
-        assert!(error.to_string().contains("LZ4 frame format"), "{error}");
     }
 
     #[test]

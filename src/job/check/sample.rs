@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::held::Held;
 use super::trial::Task;
 use crate::error::Result;
-use crate::job::input::{InputFormat, Piece, Splitter};
+use crate::job::input::{FileRange, InputFormat, Splitter};
 use crate::job::{Job, Split};
 use crate::record::{Context, Records, drain};
 
@@ -34,7 +34,7 @@ impl Sample {
         let pieces = job.splits.iter().sorted_by_key(|split| split.rank).flat_map(|split| &split.pieces);
         let all = match job.input.splitter {
             Splitter::Lines(_) => pieces.cloned().collect_vec(),
-            _ => pieces.filter(|piece| piece.start == 0).map(|piece| Piece::whole(&piece.file)).collect(),
+            _ => pieces.filter(|piece| piece.start == 0).map(|piece| FileRange::whole(&piece.file)).collect(),
         };
         let count = all.len().min(MOST_FILES);
         let chosen = (0..count).map(|rank| (rank, &all[rank * (all.len() - 1) / (count - 1).max(1)]));
@@ -86,7 +86,7 @@ impl Sample {
                 let own = range.map(|index| task.records.get(index));
                 // Exact for plain text; elsewhere it matters only that no later split starts at zero.
                 let length: u64 = own.clone().map(|record| record.value.len() as u64 + 1).sum();
-                let piece = Piece::new(file, start.min(file.length - 1), length);
+                let piece = FileRange::new(file, start.min(file.length - 1), length);
                 let records = Arc::new(header.into_iter().chain(own).collect());
                 tasks.push(Task { split: Split { pieces: vec![piece], rank: tasks.len() }, records });
                 start += length;
@@ -97,7 +97,7 @@ impl Sample {
 }
 
 /// Whether any block size and number of maps would cut the file of `piece`.
-fn may_split(input: &InputFormat, piece: &Piece) -> Result<bool> {
+fn may_split(input: &InputFormat, piece: &FileRange) -> Result<bool> {
     let least = match input.splitter {
         Splitter::Lines(_) => return Ok(false),
         Splitter::Size { least, .. } => least,

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use crate::child::command::{find_on_path, is_executable};
 use crate::error::{Error, Result};
-use crate::job::input::all_matches;
+use crate::io::glob::all_matches;
 
 const JAR_VARIABLE: &str = "HADOOP_STREAMING_JAR";
 const JAR_IN_HOME: &str = "share/hadoop/tools/lib/hadoop-streaming*.jar";

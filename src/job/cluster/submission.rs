@@ -82,7 +82,7 @@ impl Submission {
         let lists = [crate::job::INPUTS, "mapreduce.job.cache.files", "mapreduce.job.cache.archives"];
         let mut words: Vec<_> = self.request.inputs.iter().map(|word| properties.expand(word)).try_collect()?;
         words.extend(lists.iter().filter_map(|list| properties.get(list)));
-        let pieces = words.iter().flat_map(|word| crate::job::input::pieces(word)).filter(|it| !it.is_empty());
+        let pieces = words.iter().flat_map(|word| crate::io::glob::split_at_commas(word)).filter(|it| !it.is_empty());
         let mut needed =
             pieces.flat_map(|piece| [piece, without_alias(piece)]).dedup().map(str::to_owned).collect_vec();
         for (option, item) in &self.request.shipped {

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::{About, Error, Result};
-use crate::job::input::all_matches;
+use crate::io::glob::all_matches;
 use crate::job::{Hdfs, Paths, normal};
 
 pub const MISSING: &str = "No such file or directory";

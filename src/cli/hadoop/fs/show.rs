@@ -9,9 +9,10 @@ use std::time::UNIX_EPOCH;
 use super::Shell;
 use super::entry::Entry;
 use crate::error::{Error, Result};
-use crate::format::sequence::{SequenceReader, is_sequence_file};
+use crate::format::sequence::SequenceReader;
 use crate::format::{Form, converted};
-use crate::io::codec::Codec;
+use crate::io::content::Content;
+use crate::io::file::InputFile;
 use crate::io::output::Output;
 use crate::job::Hdfs;
 use crate::os::session::local_time;
@@ -50,16 +51,16 @@ pub fn tail(shell: &Shell) -> Result<()> {
 
 pub fn text(shell: &Shell) -> Result<()> {
     shell.each(shell.matches(shell.operands)?, |file| {
-        let (mut input, path) = (BufReader::new(file.open()?), file.path()?);
-        if is_sequence_file(path)? {
-            let records = SequenceReader::open(path, 0..u64::MAX, &Context::default())?;
+        let input = BufReader::new(file.open()?);
+        let stored = InputFile::new(file.path()?)?;
+        if stored.content == Content::Sequence {
+            let records = SequenceReader::open(&stored, 0..u64::MAX, &Context::default())?;
             let layout = Layout::Joined(b"\t".to_vec());
             let lines = LineWriter::new(&shell.stdout, Turn::default(), &layout, LineEnd::Newline);
             let mut lines = converted(lines, records.kinds(), Form::Printed);
             return drain(&records, &mut lines).and(lines.finish());
         }
-        let is_gzip = file.about(input.fill_buf())?.starts_with(b"\x1f\x8b");
-        file.about(match is_gzip.then_some(Codec::Gzip).or(Codec::of_path(path)) {
+        file.about(match stored.content.codec() {
             Some(codec) => codec.decoder(input).and_then(|text| pour(text, &shell.stdout)),
             None => pour(input, &shell.stdout),
         })

@@ -6,15 +6,26 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::InputFile;
 use crate::error::Error;
+use crate::io::file::InputFile;
 
 /// The most map tasks, and the most reducers, of one job.
 pub const MOST_TASKS: usize = 1_000_000;
 
+/// How files are shared out among map tasks.
+#[derive(Clone, Copy, Debug)]
+pub enum Splitter {
+    /// Aims at `maps` splits of `least` to `block` bytes.
+    Size { maps: u64, least: u64, block: u64 },
+    /// This many lines each.
+    Lines(usize),
+    /// Ranges of several files, up to about this many bytes.
+    Combined(u64),
+}
+
 /// Bytes of one file, as a task's environment describes them.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct FileRange {
     pub file: Arc<InputFile>,
     pub start: u64,
     pub length: u64,
@@ -22,13 +33,17 @@ pub struct Piece {
     pub records: Option<Range<u64>>,
 }
 
-impl Piece {
+impl FileRange {
     pub fn new(file: &Arc<InputFile>, start: u64, length: u64) -> Self {
         Self { file: file.clone(), start, length, records: None }
     }
 
     pub fn whole(file: &Arc<InputFile>) -> Self {
         Self::new(file, 0, file.length)
+    }
+
+    pub fn bytes(&self) -> Range<u64> {
+        self.start..self.start + self.length
     }
 
     pub fn is_whole(&self) -> bool {
@@ -40,18 +55,18 @@ impl Piece {
 #[derive(Clone, Debug)]
 pub struct Split {
     /// At least one.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<FileRange>,
     /// Its place in the order of the input, which is not its task's number.
     pub rank: usize,
 }
 
 impl Split {
     pub fn length(&self) -> u64 {
-        self.pieces.iter().map(|piece| piece.length).sum()
+        self.pieces.iter().map(|range| range.length).sum()
     }
 
     /// Takes the pieces of each split in input order, and gives the splits in the order of their tasks.
-    pub fn numbered(splits: Vec<Vec<Piece>>) -> Vec<Self> {
+    pub fn numbered(splits: Vec<Vec<FileRange>>) -> Vec<Self> {
         let mut splits: Vec<_> = splits.into_iter().enumerate().map(|(rank, pieces)| Self { pieces, rank }).collect();
         // Hadoop has no pipes, and whoever filters one expects its order back.
         if splits.iter().all(|split| split.pieces[0].file.pipe.is_none()) {
@@ -63,7 +78,7 @@ impl Split {
 
 impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Piece { file, start, length, .. } = &self.pieces[0];
+        let FileRange { file, start, length, .. } = &self.pieces[0];
         write!(f, "{}:{start}+{length}", file.name().display())?;
         match self.pieces.len() - 1 {
             0 => Ok(()),
@@ -77,33 +92,33 @@ pub fn too_many() -> Error {
 }
 
 /// Cuts a file at the lengths that `next_length` gives for what is left of it.
-fn cut(file: &Arc<InputFile>, next_length: impl Fn(u64) -> u64) -> impl Iterator<Item = Piece> {
-    let first = Piece::new(file, 0, next_length(file.length));
+fn cut(file: &Arc<InputFile>, next_length: impl Fn(u64) -> u64) -> impl Iterator<Item = FileRange> {
+    let first = FileRange::new(file, 0, next_length(file.length));
     std::iter::successors(Some(first), move |last| {
         let start = last.start + last.length;
-        (start < file.length).then(|| Piece::new(file, start, next_length(file.length - start)))
+        (start < file.length).then(|| FileRange::new(file, start, next_length(file.length - start)))
     })
 }
 
-/// `FileInputFormat`: a last piece may be a tenth longer than `size`.
-pub fn by_size(file: &Arc<InputFile>, size: u64) -> impl Iterator<Item = Piece> {
+/// `FileInputFormat`: a last range may be a tenth longer than `size`.
+pub fn by_size(file: &Arc<InputFile>, size: u64) -> impl Iterator<Item = FileRange> {
     cut(file, move |left| if left as f64 / size as f64 > 1.1 { size } else { left })
 }
 
 /// `CombineFileInputFormat`: a rest of less than twice `size` is halved.
-pub fn evenly(file: &Arc<InputFile>, size: u64) -> impl Iterator<Item = Piece> {
+pub fn evenly(file: &Arc<InputFile>, size: u64) -> impl Iterator<Item = FileRange> {
     cut(file, move |left| if left > size && left / 2 < size { left / 2 } else { left.min(size) })
 }
 
 /// Fills each split until it has `size` bytes.
-pub fn combined(pieces: Vec<Piece>, size: u64) -> Vec<Vec<Piece>> {
+pub fn combined(pieces: Vec<FileRange>, size: u64) -> Vec<Vec<FileRange>> {
     let (mut splits, mut filled) = (Vec::<Vec<_>>::new(), 0);
-    for piece in pieces {
-        let length = piece.length;
+    for range in pieces {
+        let length = range.length;
         match splits.last_mut().filter(|_| filled < size) {
-            Some(split) => split.push(piece),
+            Some(split) => split.push(range),
             None => {
-                splits.push(vec![piece]);
+                splits.push(vec![range]);
                 filled = 0;
             }
         }
@@ -112,11 +127,11 @@ pub fn combined(pieces: Vec<Piece>, size: u64) -> Vec<Vec<Piece>> {
     splits
 }
 
-/// `NLineInputFormat`: one piece from each of `starts`, which are those of lines, to the next.
-pub fn at_lines(file: &Arc<InputFile>, starts: Vec<u64>) -> impl Iterator<Item = Piece> {
+/// `NLineInputFormat`: one range from each of `starts`, which are those of lines, to the next.
+pub fn at_lines(file: &Arc<InputFile>, starts: Vec<u64>) -> impl Iterator<Item = FileRange> {
     starts.into_iter().chain([file.length]).tuple_windows().map(move |(start, end): (u64, u64)| {
         let described = start.saturating_sub(1);
-        Piece { records: Some(start..end), ..Piece::new(file, described, end.saturating_sub(described + 1)) }
+        FileRange { records: Some(start..end), ..FileRange::new(file, described, end.saturating_sub(described + 1)) }
     })
 }
 
@@ -125,11 +140,13 @@ mod tests {
     use super::*;
 
     fn file(length: u64) -> Arc<InputFile> {
-        Arc::new(InputFile { path: "f".into(), length, pipe: None })
+        let stored = tempfile::NamedTempFile::new().unwrap();
+        stored.as_file().set_len(length).unwrap();
+        InputFile::new(stored.path()).unwrap()
     }
 
-    fn lengths(pieces: impl Iterator<Item = Piece>) -> Vec<u64> {
-        pieces.map(|piece| piece.length).collect()
+    fn lengths(pieces: impl Iterator<Item = FileRange>) -> Vec<u64> {
+        pieces.map(|range| range.length).collect()
     }
 
     #[test]
@@ -139,7 +156,7 @@ mod tests {
         assert_eq!(lengths(by_size(&file(0), 1)), [0]);
         assert_eq!(lengths(evenly(&file(251), 100)), [100, 75, 76]);
         assert_eq!(lengths(evenly(&file(200), 100)), [100, 100]);
-        let splits = combined([60, 40, 10, 0].map(|length| Piece::whole(&file(length))).to_vec(), 100);
+        let splits = combined([60, 40, 10, 0].map(|length| FileRange::whole(&file(length))).to_vec(), 100);
         assert_eq!(splits.iter().map(Vec::len).collect::<Vec<_>>(), [2, 2]);
     }
 }

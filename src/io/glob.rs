@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use itertools::Itertools;
+use regex::Regex;
 
+use super::listing::is_hidden;
 use crate::error::{About, Error, Result};
-use crate::io::input::is_hidden;
 
 const MOST_ALTERNATIVES: usize = 100_000;
 
@@ -27,7 +27,7 @@ fn structure(text: &str) -> impl Iterator<Item = (usize, char, usize)> {
 }
 
 /// Cuts at the commas outside braces.
-pub fn pieces(text: &str) -> Vec<&str> {
+pub fn split_at_commas(text: &str) -> Vec<&str> {
     let commas = structure(text).filter(|&(_, c, depth)| c == ',' && depth == 0).map(|(position, ..)| position);
     let mut start = 0;
     commas.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end + 1)..end]).collect()
@@ -42,7 +42,9 @@ fn alternatives(pattern: &str) -> Result<Vec<String>> {
         match (next('{'), next('}')) {
             (Some(start), Some(end)) => {
                 let (before, after) = (&text[..start], &text[end + 1..]);
-                open.extend(pieces(&text[start + 1..end]).iter().map(|choice| format!("{before}{choice}{after}")));
+                open.extend(
+                    split_at_commas(&text[start + 1..end]).iter().map(|choice| format!("{before}{choice}{after}")),
+                );
             }
             _ => done.push(text.clone()),
         }
@@ -95,18 +97,43 @@ fn step(folders: Vec<PathBuf>, name: &str) -> Result<Vec<PathBuf>> {
     if name == ".." {
         return Ok(folders.iter().map(|folder| folder.parent().unwrap_or(folder).to_owned()).collect());
     }
-    let glob = || GlobBuilder::new(name).backslash_escape(true).build().ok();
-    let Some(matcher) = (!is_literal(name)).then(glob).flatten().map(|glob| glob.compile_matcher()) else {
+    let Some(matcher) = (!is_literal(name)).then(|| matcher(name)).flatten() else {
         return Ok(folders.iter().map(|folder| folder.join(name)).collect());
     };
     let mut paths = Vec::new();
     for folder in folders.iter().filter(|folder| folder.is_dir()) {
         for entry in fs::read_dir(folder).about(folder.display())? {
             let entry = entry.about(folder.display())?;
-            paths.extend(matcher.is_match(entry.file_name()).then(|| entry.path()));
+            paths.extend(matcher.is_match(&entry.file_name().to_string_lossy()).then(|| entry.path()));
         }
     }
     Ok(paths)
+}
+
+/// The regular expression for one name of a glob, unless that is malformed. As in Hadoop, it matches characters, not bytes.
+fn matcher(name: &str) -> Option<Regex> {
+    let mut pattern = String::new();
+    let mut characters = name.chars().peekable();
+    let mut in_class = false;
+    while let Some(character) = characters.next() {
+        match (character, in_class) {
+            ('*', false) => pattern.push_str(".*"),
+            ('?', false) => pattern.push('.'),
+            ('[', false) => {
+                in_class = true;
+                pattern.push('[');
+                pattern.extend(characters.next_if(|&next| next == '!' || next == '^').map(|_| '^'));
+            }
+            (']', true) => {
+                in_class = false;
+                pattern.push(']');
+            }
+            ('-', true) => pattern.push('-'),
+            ('\\', _) => pattern.push_str(&regex::escape(&characters.next()?.to_string())),
+            _ => pattern.push_str(&regex::escape(&character.to_string())),
+        }
+    }
+    Regex::new(&format!("(?s)^{pattern}$")).ok()
 }
 
 #[cfg(test)]
@@ -115,7 +142,7 @@ mod tests {
 
     #[test]
     fn commas_and_braces_nest_and_can_be_escaped() {
-        assert_eq!(pieces(r"a,{b,c},d\,e"), ["a", "{b,c}", r"d\,e"]);
+        assert_eq!(split_at_commas(r"a,{b,c},d\,e"), ["a", "{b,c}", r"d\,e"]);
         let all = alternatives(r"{a/{b,c},d}\{e{").unwrap();
         assert_eq!(all.iter().sorted().collect_vec(), [r"a/b\{e{", r"a/c\{e{", r"d\{e{"]);
         assert!(alternatives(&"{a,b}".repeat(40)).is_err());

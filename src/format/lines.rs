@@ -1,18 +1,17 @@
-//! Hadoop's `LineRecordReader`: the lines of a piece of a file, and their keys.
+//! Hadoop's `LineRecordReader`: the lines of a range of a file, and their keys.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use memchr::{memchr, memchr2, memmem};
 
-use super::Piece;
+use super::bzip2;
+use super::split::FileRange;
 use crate::error::{About, Result};
-use crate::format::bzip2;
 use crate::io::codec::Codec;
+use crate::io::file::CheckedFile;
 use crate::io::input::Input;
-use crate::record::blocks::{Parser, Text, UTF8_MARK, whole_lines};
+use crate::record::blocks::{Parser, Text, whole_lines};
 use crate::record::scan::LineEnd;
 use crate::record::{Batcher, Context, Record, Records, Sink};
 
@@ -36,27 +35,28 @@ pub struct LineParser {
 }
 
 impl LineParser {
-    /// The lines that belong to `piece`: those that start after its start, and no later than its end.
-    pub fn input(&self, piece: &Piece, context: &Context) -> Result<Input> {
-        let path = piece.file.path.clone();
-        if piece.is_whole() {
-            return Ok(Input::File(path));
+    /// The lines that belong to `range`: those that start after its start, and no later than its end.
+    pub fn input(&self, range: &FileRange, context: &Context) -> Result<Input> {
+        let file = &range.file;
+        if range.is_whole() {
+            return Ok(Input::Whole(file.clone()));
         }
-        if Codec::of_path(&path) == Some(Codec::Bzip2) {
-            return bzip2::split(&path, piece.start..piece.start + piece.length, self.delimiter.as_deref(), context);
+        if file.content.codec() == Some(Codec::Bzip2) {
+            return bzip2::split(file, range.bytes(), self.delimiter.as_deref(), context);
         }
-        let records = piece.records.clone().map_or_else(|| self.borders(piece), Ok).about(path.display())?;
-        Ok(Input::Range(path, records))
+        let records = range.records.clone().map_or_else(|| self.borders(range), Ok).about(file.name().display())?;
+        Ok(Input::Range(file.clone(), records))
     }
 
-    fn borders(&self, piece: &Piece) -> io::Result<Range<u64>> {
-        let (file, end) = (File::open(&piece.file.path)?, piece.start + piece.length);
-        let first = if piece.start == 0 { 0 } else { self.start_after(&file, piece.start, end)? };
-        Ok(first..if first > end { first } else { self.start_after(&file, end, u64::MAX)? })
+    fn borders(&self, range: &FileRange) -> io::Result<Range<u64>> {
+        let file = &mut range.file.open()?;
+        let Range { start, end } = range.bytes();
+        let first = if start == 0 { 0 } else { self.start_after(file, start, end)? };
+        Ok(first..if first > end { first } else { self.start_after(file, end, u64::MAX)? })
     }
 
     /// Where the first record after `position` starts, or any place past `limit` if that is later.
-    fn start_after(&self, file: &File, position: u64, limit: u64) -> io::Result<u64> {
+    fn start_after(&self, file: &mut CheckedFile, position: u64, limit: u64) -> io::Result<u64> {
         let width = self.delimiter.as_ref().map_or(2, Vec::len);
         let mut from = position;
         // A delimiter such as two line ends can overlap itself, so go back to where none is cut.
@@ -114,12 +114,10 @@ impl LineParser {
 
     fn parse_with_offsets(&self, text: &Text, sink: &mut dyn Sink) -> Result<()> {
         let (mut records, mut digits) = (Records::default(), itoa::Buffer::new());
-        let follows_mark = follows_byte_order_mark(text);
         self.lines(text.bytes, |line| {
-            let offset = match text.position_of(line) {
-                0 if follows_mark => 0,
-                position => text.offset + position as u64,
-            };
+            let offset = text.offset + text.position_of(line) as u64;
+            // The first line's key is 0 even where a byte-order mark in front of it has been dropped.
+            let offset = if Some(offset) == text.origin.first_line { 0 } else { offset };
             records.push(Record { key: digits.format(offset).as_bytes(), value: line });
             if records.is_full() { records.send(sink) } else { Ok(()) }
         })?;
@@ -127,17 +125,10 @@ impl LineParser {
     }
 }
 
-fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; length.min(file.metadata()?.len().saturating_sub(offset) as usize)];
-    file.read_exact_at(&mut bytes, offset).map(|()| bytes)
-}
-
-/// The first line's key is 0 even though the mark in front of it has been dropped.
-fn follows_byte_order_mark(text: &Text) -> bool {
-    let Some(path) = text.origin.path.clone().filter(|_| text.offset == UTF8_MARK.len() as u64) else { return false };
-    let mut start = [0; UTF8_MARK.len()];
-    Input::File(path).open(&Context::default()).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == UTF8_MARK
+fn read_at(file: &mut CheckedFile, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length);
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(length as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 impl Parser for LineParser {
@@ -170,17 +161,16 @@ impl Parser for LineParser {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use proptest::prelude::*;
 
     use super::*;
-    use crate::job::input::{InputFile, split};
+    use crate::format::split;
+    use crate::io::file::InputFile;
     use crate::record::blocks::{Blocks, ReadOptions};
     use crate::record::drain;
 
-    fn read(parser: &LineParser, piece: &Piece) -> Vec<(u64, Vec<u8>)> {
-        let inputs = vec![parser.input(piece, &Context::default()).unwrap()];
+    fn read(parser: &LineParser, range: &FileRange) -> Vec<(u64, Vec<u8>)> {
+        let inputs = vec![parser.input(range, &Context::default()).unwrap()];
         let mut records = Records::default();
         drain(&Blocks::new(inputs, parser.clone(), ReadOptions::default(), &Context::default()), &mut records).unwrap();
         records.iter().map(|it| (str::from_utf8(it.key).unwrap().parse().unwrap(), it.value.to_vec())).collect()
@@ -197,16 +187,16 @@ mod tests {
             let text = text.replacen('\n', &"x".repeat(padding), 1);
             let stored = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&stored, &text).unwrap();
-            let file = Arc::new(InputFile { path: stored.path().into(), length: text.len() as u64, pipe: None });
+            let file = InputFile::new(stored.path()).unwrap();
             let parser = LineParser { delimiter: delimiter.map(Into::into), too_long: usize::MAX, key: LineKey::Offset };
             let mut joined = Vec::new();
-            for piece in split::by_size(&file, size + padding as u64) {
-                let records = read(&parser, &piece);
-                let belongs = |offset: u64| (offset > piece.start || piece.start == 0) && offset <= piece.start + piece.length;
+            for range in split::by_size(&file, size + padding as u64) {
+                let records = read(&parser, &range);
+                let belongs = |offset: u64| (offset > range.start || range.start == 0) && offset <= range.start + range.length;
                 prop_assert!(records.iter().all(|(offset, _)| belongs(*offset)));
                 joined.extend(records);
             }
-            prop_assert_eq!(joined, read(&parser, &Piece::whole(&file)));
+            prop_assert_eq!(joined, read(&parser, &FileRange::whole(&file)));
         }
     }
 }

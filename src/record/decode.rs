@@ -1,0 +1,125 @@
+//! Turns an input's bytes into its text: decodes them, and drops what stands before the first line.
+
+use std::io::{self, Read};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::blocks::ReadOptions;
+use super::scan::LineEnd;
+use super::{Context, cr_lines};
+use crate::io::content::is_binary;
+use crate::io::input::{Input, Stream};
+use crate::io::peek::Peek;
+
+pub const UTF8_MARK: [u8; 3] = *b"\xEF\xBB\xBF";
+
+/// The property by which `mr-run` tells its mapper that the lines are UTF-8 by now, whatever `--encoding` says.
+pub const ALREADY_DECODED: &str = "stream.mrtools.input.decoded";
+
+/// How the bytes of a file become text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decoding {
+    /// A UTF-8 byte-order mark is dropped, and nothing else is touched.
+    #[default]
+    Hadoop,
+    /// A file that is marked as UTF-16 is decoded too, and the zeros at the start of a truncated log are dropped.
+    Marked,
+    /// Like `Marked`, but a file without a mark is decoded from this encoding.
+    Stated(&'static Encoding),
+}
+
+/// What standard input is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stdin {
+    /// A file or a pipe like any other.
+    #[default]
+    Unknown,
+    /// A map task's lines, from the start of a file. The job has decompressed them.
+    FirstSplit,
+    /// A map task's lines, which `mr-run` has also decoded.
+    Decoded,
+    /// A map task's lines, from further on in a file.
+    LaterSplit,
+    /// What earlier steps of a job wrote, in which every byte is data.
+    Shuffled,
+}
+
+/// An input's text, ready to be cut into records.
+pub struct Decoded {
+    pub stream: Stream,
+    /// Where `stream` starts in the decoded file.
+    pub offset: u64,
+    /// The first line is the first of its file.
+    pub starts_file: bool,
+    /// Its lines ended in CR, for which `stream` has LF.
+    pub ends_in_cr: bool,
+}
+
+pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Result<Decoded> {
+    let stdin = if input.is_piped_stdin() { options.stdin } else { Stdin::Unknown };
+    let offset = input.offset();
+    let stream = if stdin == Stdin::Unknown { input.open(context)? } else { input.open_as_is(context)? };
+    if let Decoding::Stated(encoding) = options.decoding
+        && !encoding.is_ascii_compatible()
+        && !matches!(stdin, Stdin::Unknown | Stdin::Decoded)
+    {
+        let name = encoding.name();
+        return Err(io::Error::other(format!("a task's lines cannot be {name}, as the job has cut them as bytes")));
+    }
+    if offset > 0 || !matches!(stdin, Stdin::Unknown | Stdin::FirstSplit) {
+        let stream = match options.decoding {
+            Decoding::Stated(encoding) if stdin != Stdin::Decoded => decoder(encoding, stream),
+            _ => stream,
+        };
+        return Ok(Decoded { stream, offset, starts_file: false, ends_in_cr: false });
+    }
+
+    let mut start = Peek::new(stream);
+    if let Some((encoding, mark)) = encoding_of(&mut start, options.decoding) {
+        start.skip(mark);
+        start = Peek::new(decoder(encoding, Box::new(start.into_reader()?)));
+    }
+    let mut offset = 0;
+    if options.decoding != Decoding::Hadoop && options.line_end != LineEnd::Nul {
+        (start, offset) = skip_hole(start)?;
+    }
+    if start.starts_with(&UTF8_MARK) {
+        start.skip(UTF8_MARK.len());
+        offset += UTF8_MARK.len() as u64;
+    }
+    let stream = Box::new(start.into_reader()?);
+    let (stream, ends_in_cr) = match options.line_end {
+        LineEnd::Newline => cr_lines::translate(stream)?,
+        _ => (stream as Stream, false),
+    };
+    Ok(Decoded { stream, offset, starts_file: true, ends_in_cr })
+}
+
+/// The encoding from which a file must be decoded, if any, and the length of the mark that says so.
+pub fn encoding_of(start: &mut Peek<impl Read>, decoding: Decoding) -> Option<(&'static Encoding, usize)> {
+    match decoding {
+        Decoding::Hadoop => None,
+        _ if start.starts_with(b"\xff\xfe") => Some((encoding_rs::UTF_16LE, 2)),
+        _ if start.starts_with(b"\xfe\xff") => Some((encoding_rs::UTF_16BE, 2)),
+        Decoding::Stated(encoding) if !start.starts_with(&UTF8_MARK) => Some((encoding, 0)),
+        _ => None,
+    }
+}
+
+fn decoder(encoding: &'static Encoding, stream: Stream) -> Stream {
+    Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_sniffing(false).build(stream))
+}
+
+/// Drops and counts the zeros that a log starts with once it was truncated while its writer kept its position.
+/// A single zero, or zeros before other binary bytes, are data.
+fn skip_hole(mut start: Peek<Stream>) -> io::Result<(Peek<Stream>, u64)> {
+    if !start.starts_with(&[0, 0]) {
+        return Ok((start, 0));
+    }
+    let zeros = start.skip_all(0);
+    if start.byte(0).is_none_or(|next| !is_binary(&[0, next])) {
+        return Ok((start, zeros));
+    }
+    Ok((Peek::new(Box::new(io::repeat(0).take(zeros).chain(start.into_reader()?))), 0))
+}
