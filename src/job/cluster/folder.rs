@@ -165,9 +165,7 @@ impl Folder {
     }
 
     fn change(&self, action: &[&str], paths: &[&str]) -> Result<()> {
-        // A folder that is yet to be made is the one path that is not a glob.
-        let spell = |path: &&str| if action[0] == "-mkdir" { (*path).to_owned() } else { literal(path) };
-        let answer = self.ask(action, &paths.iter().map(spell).collect_vec())?;
+        let answer = self.ask(action, &paths.iter().map(|path| literal(path)).collect_vec())?;
         answer.complaint.map_or(Ok(()), |complaint| Err(self.failure(&complaint)))
     }
 
