@@ -48,7 +48,7 @@ pub struct Child<'a> {
     pub program: &'a Program,
     pub input: ToChild,
     pub output: FromChild,
-    /// Without any, the child has this process's.
+    /// If None, the child has this process's folder and environment.
     pub surroundings: Option<Surroundings>,
     /// Whether an exit status other than 0 fails the run.
     pub checks_status: bool,
@@ -98,12 +98,11 @@ impl<'a> Child<'a> {
         }
     }
 
-    /// Returns whether there was any record.
-    fn feed(&self, input: &dyn Source, pipe: Pipe) -> Result<bool> {
+    fn feed(&self, input: &dyn Source, pipe: Pipe, records: &mut usize) -> Result<()> {
         let pipe = Output::encoded(format!("the input of `{}`", self.program.command), Box::new(pipe));
-        let mut feed = Feed { writer: self.input.writer(&pipe), any: false };
+        let mut feed = Feed { writer: self.input.writer(&pipe), records };
         drain(input, &mut feed)?;
-        feed.finish().map(|()| feed.any)
+        feed.finish()
     }
 
     fn judge(&self, exit: io::Result<Exit>) -> Result<()> {
@@ -136,12 +135,13 @@ impl Stage for Child<'_> {
                 group.kill();
             }
         };
-        let (mut listener, mut was_fed) = (Listener::new(self.log), false);
+        let mut listener = Listener::new(self.log);
+        let mut records_fed = 0;
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
-            // A pipe stays open until its failure is noted, lest the child's reaction be taken for the cause.
+            // A pipe stays open until its failure is noted, or the child's reaction would be reported instead.
             let feed = || {
-                check(self.feed(input, stdin.clone()).map(|any| was_fed = any));
+                check(self.feed(input, stdin.clone(), &mut records_fed));
                 drop(stdin);
             };
             let listen = || check(listener.listen(stderr.clone()));
@@ -178,7 +178,7 @@ impl Stage for Child<'_> {
                 listener.keep_last_words();
                 Err(error)
             }
-            None if was_fed || self.counts_when_idle => {
+            None if records_fed > 0 || self.counts_when_idle => {
                 self.context.evidence().absorb(listener.evidence.findings());
                 listener.add_counters_to(self.context.counters())
             }
@@ -187,15 +187,15 @@ impl Stage for Child<'_> {
     }
 }
 
-/// Notes whether a child was given anything.
+/// Counts the records that a child is given.
 struct Feed<'a> {
     writer: Box<dyn Sink + 'a>,
-    any: bool,
+    records: &'a mut usize,
 }
 
 impl Sink for Feed<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        self.any |= !records.is_empty();
+        *self.records += records.len();
         self.writer.write(records)
     }
 
@@ -218,7 +218,8 @@ mod tests {
     use crate::record::text::{KeyCut, KeyedLines, Layout};
 
     fn run(command: &str, text: String, log: &Log) -> Result<Records> {
-        let (program, context) = (Program::find(command)?, Context::default());
+        let program = Program::find(command)?;
+        let context = Context::default();
         let input = Input::Stream { name: String::new(), offset: 0, stream: Box::new(io::Cursor::new(text)) };
         let source = Blocks::new(vec![input], KeyedLines::default(), ReadOptions::default(), &context);
         let input = ToChild::Lines(Layout::Joined(b"=".to_vec()), LineEnd::Newline);

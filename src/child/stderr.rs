@@ -19,7 +19,7 @@ const PIECE: usize = 64 << 10;
 const TAIL_BYTES: usize = 4 << 10;
 const TAIL_LINES: usize = 20;
 
-/// Hears the children of one task attempt.
+/// Collects what the children of one task attempt write to standard error.
 #[derive(Debug)]
 pub struct Log {
     prefix: String,
@@ -59,16 +59,19 @@ impl Log {
     }
 }
 
-/// Hears one child.
+/// Reads one child's standard error.
 pub(super) struct Listener<'a> {
     log: &'a Log,
     /// Totals by `group,name`.
     counters: HashMap<String, i64>,
+    /// Reused for each report, to save an allocation.
     key: String,
     pub evidence: Evidence,
     /// The latest ordinary lines, of which the first `copied` bytes are in the log's copy.
     tail: Vec<u8>,
     copied: usize,
+    /// Whether the next piece continues a long line, and so cannot be a report.
+    is_mid_line: bool,
 }
 
 impl<'a> Listener<'a> {
@@ -80,23 +83,26 @@ impl<'a> Listener<'a> {
             evidence: Evidence::default(),
             tail: Vec::new(),
             copied: 0,
+            is_mid_line: false,
         }
     }
 
     pub fn listen(&mut self, mut pipe: impl Read) -> Result<()> {
-        let (mut chunk, mut line, mut starts_line) = (vec![0; PIECE], Vec::new(), true);
+        let mut chunk = vec![0; PIECE];
+        let mut line = Vec::new();
         loop {
             let count = pipe.read(&mut chunk).about("a child's standard error");
             for piece in chunk[..*count.as_ref().unwrap_or(&0)].split_inclusive(|byte| b"\n\r".contains(byte)) {
                 line.extend_from_slice(piece);
                 let ends = matches!(piece.last(), Some(b'\n' | b'\r'));
                 if ends || line.len() >= PIECE {
-                    self.hear(&line, std::mem::replace(&mut starts_line, ends))?;
+                    self.take_line(&line)?;
+                    self.is_mid_line = !ends;
                     line.clear();
                 }
             }
             if !matches!(count, Ok(1..)) {
-                self.hear(&line, starts_line)?;
+                self.take_line(&line)?;
                 self.pass_on();
                 return count.map(drop);
             }
@@ -104,8 +110,8 @@ impl<'a> Listener<'a> {
         }
     }
 
-    fn hear(&mut self, line: &[u8], starts_line: bool) -> Result<()> {
-        let Some(report) = line.strip_prefix(self.log.prefix.as_bytes()).filter(|_| starts_line) else {
+    fn take_line(&mut self, line: &[u8]) -> Result<()> {
+        let Some(report) = line.strip_prefix(self.log.prefix.as_bytes()).filter(|_| !self.is_mid_line) else {
             self.tail.extend_from_slice(line);
             return Ok(());
         };

@@ -10,7 +10,7 @@ const PIECE: usize = 128 << 10;
 
 pub struct Aligned {
     file: File,
-    /// The start of the next piece.
+    /// The start of the next piece, which is not yet written.
     begun: Vec<u8>,
 }
 

@@ -112,7 +112,8 @@ fn named(result: io::Result<()>, name: &str) -> Result<()> {
     }
 }
 
-/// Standard output may be a file that others write to next. Opened anew, it would not move their position.
+/// Opens a device, a pipe or a descriptor. The standard streams are shared instead of opened anew, since the
+/// commands that write to the same file after us must start where we ended.
 fn open_in_place(path: &Path) -> io::Result<File> {
     match path.to_str() {
         Some("/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1") => Ok(io::stdout().as_fd().try_clone_to_owned()?.into()),
@@ -134,7 +135,7 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        // Waiting for the turn in mid-stretch idles a core, so that is put off for longer.
+        // A thread whose turn has not come would have to wait, so it lets its buffer grow further first.
         let full = self.buffer.len() >= 4 << 20 || self.buffer.len() >= 256 << 10 && self.turn.has_come();
         if full { self.flush() } else { Ok(()) }
     }

@@ -7,7 +7,7 @@ use super::{Ground, Options, Properties, Side};
 use crate::error::Result;
 use crate::os::limits;
 
-/// Below this, a smaller sort buffer costs more than another slot gains.
+/// A sort buffer shrinks to this size to make room for more slots. Below it, the extra spills cost more than they gain.
 const LEAST_BUFFER: usize = 16 << 20;
 /// The pipes of a mapper and a combiner, with the files that they read and write.
 const DESCRIPTORS_OF_TASK: usize = 20;
@@ -101,7 +101,8 @@ impl Limits {
         if self.jobserver.is_some() { 1 } else { self.slots.min(limits::cores()) }
     }
 
-    /// The sort buffer, up to `most`, that suits the budget where nobody can see the spills.
+    /// The size, up to `most`, that gives each task a sort buffer within the budget. This is for jobs whose
+    /// result does not depend on where the buffer spills.
     pub fn free_buffer(&self, most: usize) -> usize {
         let tasks = if self.jobserver.is_some() { self.slots.min(limits::cores()) } else { self.slots };
         (self.memory / tasks).max(LEAST_BUFFER.min(self.memory)).clamp(1 << 20, most)

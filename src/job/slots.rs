@@ -1,8 +1,18 @@
 //! How many attempts of one side may run, and on how many threads, given what `make` lends.
 
-use super::{Job, Side};
+use super::Side;
+use super::limits::Limits;
+use crate::os;
 use crate::os::cleanup::Cleanup;
-use crate::os::limits;
+
+/// How many cores one attempt can keep busy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cores {
+    /// It waits for a child.
+    One,
+    /// It does its work in-process.
+    Many,
+}
 
 pub struct Slots<'a> {
     jobserver: Option<&'a jobserver::Client>,
@@ -16,12 +26,16 @@ pub struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
-    pub fn new(job: &'a Job, side: Side, tasks: usize) -> Self {
-        let (jobserver, most) = (job.limits.jobserver.as_ref(), job.limits.slots.min(job.limits.of(side).running));
-        // Attempts without children spread over the cores that no other task needs, for as long as they run.
-        let spare = if job.steps.start_children(side) { 0 } else { most.min(limits::cores()).saturating_sub(tasks) };
+    pub fn new(limits: &'a Limits, side: Side, tasks: usize, cores: Cores) -> Self {
+        let jobserver = limits.jobserver.as_ref();
+        let most = limits.slots.min(limits.of(side).running);
+        // Attempts spread over the cores that no other task needs, for as long as they run.
+        let spare = match cores {
+            Cores::One => 0,
+            Cores::Many => most.min(os::limits::cores()).saturating_sub(tasks),
+        };
         let spare_tokens: Vec<_> = (0..spare).map_while(|_| take_token(jobserver?)).collect();
-        let threads = ((job.limits.sure_cores().min(most) + spare_tokens.len()) / tasks.max(1)).max(1);
+        let threads = ((limits.sure_cores().min(most) + spare_tokens.len()) / tasks.max(1)).max(1);
         Self { jobserver, most, tokens: Vec::new(), threads, _spare_tokens: spare_tokens }
     }
 
@@ -41,7 +55,7 @@ impl<'a> Slots<'a> {
     }
 }
 
-/// Even a signal gives the token back.
+/// Takes one of `make`'s tokens, if one is free. It is given back on a signal too.
 fn take_token(jobserver: &jobserver::Client) -> Option<Cleanup> {
     let taken = Cleanup::after(|| {
         let token = jobserver.try_acquire()?.ok_or(std::io::ErrorKind::WouldBlock)?;

@@ -12,7 +12,7 @@ use super::attempt::Attempt;
 use super::commit::Draft;
 use super::event::{AttemptRecord, Event, Failure, State, Summary};
 use super::ship::Stored;
-use super::slots::Slots;
+use super::slots::{Cores, Slots};
 use super::{AttemptId, Ground, Job, Side, Sorting, Split};
 use crate::child::adopt_strays;
 use crate::error::{About, Error, Result};
@@ -166,7 +166,9 @@ impl<'a> Tracker<'a, '_> {
         let waiting = (0..tasks).map(|task| AttemptId { job: job.id, side, task, number: 0 }).collect();
         let results = (0..tasks).map(|_| None).collect();
         let mut phase = Phase { side, waiting, running: Vec::new(), results, settled: 0, failed: 0, failure: None };
-        let (mut slots, (sender, ended)) = (Slots::new(job, side, tasks), mpsc::channel());
+        let cores = if job.steps.start_children(side) { Cores::One } else { Cores::Many };
+        let mut slots = Slots::new(&job.limits, side, tasks, cores);
+        let (sender, ended) = mpsc::channel();
         thread::scope(|scope| {
             while !phase.running.is_empty() || !phase.waiting.is_empty() {
                 while let Some(id) = phase.waiting.pop_front_if(|_| slots.admit(phase.running.len())) {

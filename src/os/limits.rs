@@ -25,7 +25,7 @@ pub fn address_space() -> Option<usize> {
 
 /// The address space that is left for buffers and working threads.
 fn free_space() -> usize {
-    address_space().map_or(usize::MAX, |space| space.saturating_sub(FIXED_SPACE).max(4 << 20))
+    address_space().map_or(usize::MAX, |space| space.saturating_sub(FIXED_SPACE).max(8 << 20))
 }
 
 /// The processes and threads that `ulimit -u` allows to all of this user's programs together.

@@ -1,4 +1,4 @@
-//! The machine: memory, files, pipes, signals and vector instructions. All `unsafe` code lives here.
+//! The machine: memory, files, pipes, signals and vector instructions. A lint keeps all `unsafe` code in here.
 
 #[cfg(target_os = "linux")]
 mod alloc;
@@ -17,8 +17,8 @@ use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub const HUGE_PAGE: usize = 2 << 20;
-/// Smaller blocks come from the system allocator. It keeps them, once freed, for the thread that had
-/// them, which adds up with many threads.
+/// Blocks of this size and more are mappings of their own. The system allocator would keep them after they are
+/// freed, for each thread apart, and with many threads that adds up.
 pub const LEAST_MAPPED: usize = 512 << 10;
 
 /// Zeroed pages of our own, which are given back when this is dropped.

@@ -10,7 +10,7 @@ use crate::os::{self, limits, lock};
 
 /// One thread's part in the work.
 pub trait Lane {
-    /// Takes the next stretch; false at the end. Threads take turns here.
+    /// Takes the next stretch, and returns whether there was one. Only one thread at a time is in this call.
     fn claim(&mut self) -> Result<bool>;
 
     /// Does the claimed stretch, while other threads do theirs.
@@ -83,7 +83,7 @@ impl State {
     }
 }
 
-/// Gives up a lane's place in the queue when dropped, so that not even a panic leaves others waiting.
+/// A lane's place in the queue. Dropping it gives that up, so that not even a panic leaves others waiting.
 struct Place<'a>(&'a Queue, usize);
 
 impl Place<'_> {

@@ -141,3 +141,21 @@ fn a_terminal_gets_bars_and_a_chart() {
     }
     assert!(!shown.contains("INFO") && on_terminal("--log").contains("INFO"));
 }
+
+#[test]
+fn only_data_that_replaces_something_is_synced_and_before_its_rename() {
+    if lacks("strace", "syncing before a rename") {
+        return;
+    }
+    let sandbox = sandbox();
+    let calls = |command: &str| {
+        let trace = format!("strace -fy -o trace -e trace=fsync,/rename --status=successful {command}");
+        let pattern = r#"fsync\(.*/\K[\w-]+(?=>)|rename.*/\K(sorted|out)(?=")"#;
+        sandbox.ok(&format!("{trace}; grep -oP '{pattern}' trace | xargs"))
+    };
+    assert_eq!(calls("mr-sort in -o sorted"), "sorted\n");
+    assert_eq!(calls("mr-sort in -o sorted"), "draft sorted\n");
+    let job = format!("{JOB} --overwrite -D mapreduce.fileoutputcommitter.marksuccessfuljobs=false");
+    assert_eq!(calls(&job), "out\n");
+    assert_eq!(calls(&job), "part-00000 output out\n");
+}

@@ -13,18 +13,18 @@ use crate::job::{Destination, Ground, Job, Work};
 
 /// Refuses a report that would replace one of the job's `inputs`, its output or one of its parts.
 pub fn check_place(report: &Path, inputs: &[PathBuf], destination: &Destination) -> Result<()> {
-    let refusal = |victim: String| {
+    let refusal = |victim: &str| {
         let message = format!("--report {} would replace {victim}; name another file", report.display());
         Err(Ground::Submission.refuse(Error::Failed(message)))
     };
-    if let Some(input) = inputs.iter().find(|input| would_change(report, input)) {
-        return refusal(format!("{}, which is an input of this job", input.display()));
+    if inputs.iter().any(|input| would_change(report, input)) {
+        return refusal("an input of this job");
     }
     if let Destination::Folder { path, .. } = destination
         && let Ok(inner) = resolved(report).strip_prefix(resolved(path))
         && (inner == "" || is_hadoops(&inner.to_string_lossy(), EntryKind::File))
     {
-        return refusal("the job's output".to_owned());
+        return refusal("the job's output");
     }
     Ok(())
 }

@@ -46,7 +46,7 @@ impl Existing {
         if !ownership::has_record(&real)
             && let Some(foreign) = foreign_entries(&real).about(path.display())?.first()
         {
-            return Err(ownership_unknown(path.display(), foreign.display()));
+            return Err(ownership_unknown(foreign.display()));
         }
         let is_inside = |path: &Path| fs::canonicalize(path).is_ok_and(|path| path.starts_with(&real));
         match inputs.find(|input| is_inside(input) || input.parent().is_some_and(is_inside)) {
@@ -71,8 +71,8 @@ pub fn would_remove_input(path: impl Display) -> Error {
     Error::Failed(format!("--overwrite would remove {path}, which is an input of this job"))
 }
 
-pub fn ownership_unknown(folder: impl Display, entry: impl Display) -> Error {
-    let problem = format!("{folder} holds {entry}, which no job is known to have written");
+pub fn ownership_unknown(entry: impl Display) -> Error {
+    let problem = format!("the folder holds {entry}, which no job is known to have written");
     Error::Failed(format!(
         "--overwrite replaces only a job's output, but {problem}; move that away, or name another folder"
     ))

@@ -147,7 +147,7 @@ impl Folder {
             return Ok(side_files);
         }
         let more = if side_files.len() > 3 { ", …" } else { "" };
-        Err(ownership_unknown(&self.path, side_files.iter().take(3).map(|entry| &entry.path).join(", ") + more))
+        Err(ownership_unknown(side_files.iter().take(3).map(|entry| &entry.path).join(", ") + more))
     }
 
     /// Where the file system has no attributes, there is no record.
