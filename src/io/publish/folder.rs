@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::io::Errno;
 
 use super::ownership::{self, foreign_entries, walk};
@@ -42,11 +42,15 @@ impl Existing {
             _ => return Err(self.refusal(path)),
         }
         let real = fs::canonicalize(path).about(path.display())?;
+        let foreign = foreign_entries(&real).about(path.display())?;
         // Without a record, a file of another name could as well be the earlier job's, and must not stay as data.
-        if !ownership::has_record(&real)
-            && let Some(foreign) = foreign_entries(&real).about(path.display())?.first()
-        {
-            return Err(ownership_unknown(foreign.display()));
+        if let Some(first) = foreign.first().filter(|_| !ownership::has_record(&real)) {
+            return Err(ownership_unknown(first.display()));
+        }
+        // A folder cannot be moved without the right to write in it.
+        let kept = foreign.iter().map(|name| real.join(name)).filter(|it| it.is_dir() && !it.is_symlink());
+        for folder in kept.chain([real.clone()]) {
+            access(&folder, Access::WRITE_OK).about(format_args!("--overwrite cannot move {}", folder.display()))?;
         }
         let is_inside = |path: &Path| fs::canonicalize(path).is_ok_and(|path| path.starts_with(&real));
         match inputs.find(|input| is_inside(input) || input.parent().is_some_and(is_inside)) {

@@ -37,7 +37,7 @@ pub fn is_hadoops(path: &str, kind: EntryKind) -> bool {
         [name] if kind == EntryKind::File => {
             let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
             let rest = ["part-m-", "part-r-", "part-"].iter().find_map(|prefix| name.strip_prefix(prefix));
-            let is_suffix = |text| text == "" || Codec::ALL.iter().any(|codec| codec.suffix() == text);
+            let is_suffix = |text: &str| text.is_empty() || Codec::ALL.iter().any(|codec| codec.suffix() == text);
             let is_part = |(number, suffix)| is_number(number) && is_suffix(suffix);
             name == SUCCESS || rest.and_then(|rest| rest.split_at_checked(5)).is_some_and(is_part)
         }
