@@ -1,7 +1,7 @@
 //! Everything that can go wrong, worded for the person who ran the command.
 
 use std::fmt::Display;
-use std::io;
+use std::io::{self, Write};
 
 use bstr::ByteSlice;
 
@@ -36,6 +36,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether another attempt at the same work could end otherwise. Bad data and wrong settings stay as they are.
+    pub fn retry_can_help(&self) -> bool {
+        !matches!(self, Self::Usage(_) | Self::Data { .. } | Self::BadRecord { .. } | Self::Refused { .. })
+    }
+
     /// The error for a whole batch, given that for the part of it that starts at `start`.
     pub fn shifted_by(self, start: usize) -> Self {
         match self {
@@ -71,6 +76,11 @@ fn reason(error: &io::Error) -> String {
     let mut text = error.to_string();
     text.truncate(text.find(" (os error").unwrap_or(text.len()));
     text
+}
+
+/// Writes a line to standard error. If that is closed there is nobody left to tell.
+pub fn tell(line: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Quotes a user's bytes for a message: on one line, without control characters, and shortened.

@@ -129,7 +129,7 @@ impl Operations {
         self.0.iter()
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 

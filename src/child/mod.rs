@@ -20,6 +20,7 @@ use std::thread;
 
 pub use command::Program;
 pub use group::{Exit, Group, adopt_strays};
+pub use pipe::PIPE_CAPACITY;
 use pipe::{Ending, Pipe, Watch};
 use stderr::Listener;
 pub use stderr::Log;
@@ -30,10 +31,13 @@ use crate::io::output::Output;
 use crate::os::pipe::PATIENCE;
 use crate::os::threads;
 use crate::record::blocks::ReadOptions;
-use crate::record::{Context, Record, Sink, Source, Stage, drain};
+use crate::record::{Context, Sink, Source, Stage, drain};
 
 /// What `--max-record` is unless it is given.
 pub const DEFAULT_MAX_RECORD: usize = 256 << 20;
+
+/// Hadoop fails a command that stops reading, unless its whole input fits this buffer.
+const HADOOPS_BUFFER: u64 = 128 << 10;
 
 /// The folder and the whole environment of a child.
 #[derive(Clone, Debug)]
@@ -58,6 +62,7 @@ pub struct Child<'a> {
     pub skips_blank_lines: bool,
     /// The longest record that it may write.
     pub max_record: usize,
+    pub pipe_capacity: usize,
     pub log: &'a Log,
     pub context: &'a Context,
 }
@@ -72,6 +77,7 @@ impl<'a> Child<'a> {
             checks_status: true,
             counts_when_idle: false,
             skips_blank_lines: false,
+            pipe_capacity: PIPE_CAPACITY,
             max_record: DEFAULT_MAX_RECORD,
             log,
             context,
@@ -98,11 +104,12 @@ impl<'a> Child<'a> {
         }
     }
 
-    fn feed(&self, input: &dyn Source, pipe: Pipe, records: &mut usize) -> Result<()> {
+    /// Returns how many bytes the child was given.
+    fn feed(&self, input: &dyn Source, pipe: Pipe) -> Result<u64> {
         let pipe = Output::encoded(format!("the input of `{}`", self.program.command), Box::new(pipe));
-        let mut feed = Feed { writer: self.input.writer(&pipe), records };
-        drain(input, &mut feed)?;
-        feed.finish()
+        let mut writer = self.input.writer(&pipe);
+        drain(input, &mut writer)?;
+        writer.finish().map(|()| pipe.written())
     }
 
     fn judge(&self, exit: io::Result<Exit>) -> Result<()> {
@@ -123,7 +130,8 @@ impl Stage for Child<'_> {
             let (Some(stdin), Some(stdout), Some(stderr)) = (process.stdin, process.stdout, process.stderr) else {
                 return Err(io::ErrorKind::BrokenPipe.into());
             };
-            Ok((group, watch.pipe(stdin)?, watch.pipe(stdout)?, watch.pipe(stderr)?))
+            let capacity = self.pipe_capacity;
+            Ok((group, watch.pipe(stdin, capacity)?, watch.pipe(stdout, capacity)?, watch.pipe(stderr, capacity)?))
         });
         let (group, stdin, stdout, stderr) = started.about(format_args!("cannot start `{command}`"))?;
 
@@ -136,12 +144,12 @@ impl Stage for Child<'_> {
             }
         };
         let mut listener = Listener::new(self.log);
-        let mut records_fed = 0;
+        let mut fed = 0;
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             // A pipe stays open until its failure is noted, or the child's reaction would be reported instead.
             let feed = || {
-                check(self.feed(input, stdin.clone(), &mut records_fed));
+                check(self.feed(input, stdin.clone()).map(|bytes| fed = bytes));
                 drop(stdin);
             };
             let listen = || check(listener.listen(stderr.clone()));
@@ -173,12 +181,15 @@ impl Stage for Child<'_> {
             group.kill();
             watch.end(Ending::Succeeded);
         });
+        if watch.dropped_input() && fed > HADOOPS_BUFFER {
+            self.log.note_unread_input(command);
+        }
         match failure.into_inner() {
             Some(error) => {
                 listener.keep_last_words();
                 Err(error)
             }
-            None if records_fed > 0 || self.counts_when_idle => {
+            None if fed > 0 || self.counts_when_idle => {
                 self.context.evidence().absorb(listener.evidence.findings());
                 listener.add_counters_to(self.context.counters())
             }
@@ -187,35 +198,14 @@ impl Stage for Child<'_> {
     }
 }
 
-/// Counts the records that a child is given.
-struct Feed<'a> {
-    writer: Box<dyn Sink + 'a>,
-    records: &'a mut usize,
-}
-
-impl Sink for Feed<'_> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        *self.records += records.len();
-        self.writer.write(records)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.writer.flush()
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.writer.finish()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::io::input::Input;
-    use crate::record::Records;
     use crate::record::blocks::Blocks;
     use crate::record::scan::LineEnd;
     use crate::record::text::{KeyCut, KeyedLines, Layout};
+    use crate::record::{Record, Records};
 
     fn run(command: &str, text: String, log: &Log) -> Result<Records> {
         let program = Program::find(command)?;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rustix::io::{ioctl_fionbio, ioctl_fionread};
@@ -13,7 +14,7 @@ use crate::os::pipe::{self, PollFlags};
 use crate::record::Context;
 
 /// Room for whole blocks, yet little enough that a slow reader still shows its progress.
-const CAPACITY: usize = 256 << 10;
+pub const PIPE_CAPACITY: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -26,11 +27,12 @@ pub enum Ending {
 pub struct Watch {
     context: Context,
     ending: Arc<OnceLock<Ending>>,
+    dropped_input: Arc<AtomicBool>,
 }
 
 impl Watch {
     pub fn new(context: &Context) -> Self {
-        Self { context: context.clone(), ending: Arc::default() }
+        Self { context: context.clone(), ending: Arc::default(), dropped_input: Arc::default() }
     }
 
     /// Only the first ending counts.
@@ -38,14 +40,19 @@ impl Watch {
         self.ending.get_or_init(|| ending);
     }
 
+    /// Whether the child went away before all of its input was written.
+    pub fn dropped_input(&self) -> bool {
+        self.dropped_input.load(Ordering::Relaxed)
+    }
+
     fn ending(&self) -> Option<Ending> {
         self.ending.get().copied().or(self.context.is_cancelled().then_some(Ending::Failed))
     }
 
-    pub fn pipe(&self, end: impl Into<OwnedFd>) -> io::Result<Pipe> {
+    pub fn pipe(&self, end: impl Into<OwnedFd>, capacity: usize) -> io::Result<Pipe> {
         let file = File::from(end.into());
         ioctl_fionbio(&file, true)?;
-        pipe::enlarge(&file, CAPACITY);
+        pipe::enlarge(&file, capacity);
         Ok(Pipe { file: Arc::new(file), watch: self.clone(), left: None })
     }
 }
@@ -96,15 +103,17 @@ impl Write for Pipe {
         loop {
             match self.watch.ending() {
                 Some(Ending::Failed) => return Err(io::Error::other(Error::Cancelled)),
-                Some(Ending::Succeeded) => return Ok(bytes.len()),
+                Some(Ending::Succeeded) => break,
                 None => {}
             }
             match self.file.write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::OUT)?,
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(bytes.len()),
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
                 count => return count.map(|count| self.moved(count)),
             }
         }
+        self.watch.dropped_input.store(true, Ordering::Relaxed);
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

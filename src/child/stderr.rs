@@ -28,13 +28,14 @@ pub struct Log {
     status: Mutex<Option<String>>,
     malformed: OnceLock<String>,
     last_words: OnceLock<String>,
+    stopped_reading: OnceLock<String>,
 }
 
 impl Log {
     /// Lines that start with `prefix` are reports. All others go to `copy`.
     pub fn new(prefix: &str, max_counters: usize, copy: Option<File>) -> Self {
-        let (status, malformed, last_words) = Default::default();
-        Self { prefix: prefix.to_owned(), max_counters, copy, status, malformed, last_words }
+        let (status, malformed, last_words, stopped_reading) = Default::default();
+        Self { prefix: prefix.to_owned(), max_counters, copy, status, malformed, last_words, stopped_reading }
     }
 
     /// A log with Hadoop's defaults, which passes ordinary lines on to our own standard error.
@@ -51,6 +52,15 @@ impl Log {
     /// The first report that made no sense.
     pub fn malformed(&self) -> Option<&str> {
         self.malformed.get().map(String::as_str)
+    }
+
+    /// The first command that left so much of its input unread that Hadoop would fail it.
+    pub fn stopped_reading(&self) -> Option<&str> {
+        self.stopped_reading.get().map(String::as_str)
+    }
+
+    pub(super) fn note_unread_input(&self, command: &str) {
+        self.stopped_reading.get_or_init(|| command.to_owned());
     }
 
     /// The end of what the first child that failed or was stopped wrote.
@@ -126,7 +136,7 @@ impl<'a> Listener<'a> {
                 None => drop(self.counters.insert(self.key.clone(), amount)),
             }
             self.check_limit(self.counters.len())?;
-        } else if let Some(finding) = findings::parse(&report) {
+        } else if let Some(finding) = findings::parse_report(&report) {
             self.evidence.absorb([finding]);
         } else {
             self.log.malformed.get_or_init(|| trim(&line.to_str_lossy()).to_owned());

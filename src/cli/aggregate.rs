@@ -2,14 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::stage::{Separator, StageArgs, separator_parser};
-use super::task::Task;
-use crate::aggregate::{Aggregation, Operations};
-use crate::error::Result;
-use crate::io::input::Input;
-use crate::record::Context;
-use crate::record::blocks::{Blocks, ReadOptions};
-use crate::record::text::{KeyCut, KeyedLines};
+use super::stage::{Separator, separator_parser};
+use crate::aggregate::Operations;
+use crate::stage::AggregateSpec;
 
 pub const OPERATIONS_HELP: &str = "\
 Operations (OP:N reads the Nth value field):
@@ -38,22 +33,11 @@ pub struct AggregateArgs {
 }
 
 impl AggregateArgs {
-    /// How input lines are cut, and what is done with them.
-    pub fn plan(&self, stage: &StageArgs, task: Option<&Task>) -> (KeyedLines, Aggregation) {
-        let cut = stage.key_cut(task.map_or_else(KeyCut::default, Task::input_cut));
-        let aggregation = Aggregation {
+    pub fn spec(&self) -> AggregateSpec {
+        AggregateSpec {
             operations: self.operations.clone(),
-            separator: cut.separator.clone(),
-            key_is_stated: stage.key_fields.is_some() || task.is_some_and(Task::states_key_fields),
             list_separator: self.list_sep.0.clone(),
-            total: false,
-            bad_data: stage.bad_data(),
             lenient: self.lenient,
-        };
-        (KeyedLines { cut, line_end: stage.line_end(), skip_blank: true, pads_keys: true }, aggregation)
-    }
-
-    pub fn source(&self, rows: &KeyedLines, options: ReadOptions, context: &Context) -> Result<Blocks<KeyedLines>> {
-        Ok(Blocks::new(Input::list(&self.files)?, rows.clone(), options.without_joined_marks(), context))
+        }
     }
 }

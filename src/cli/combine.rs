@@ -1,17 +1,14 @@
-//! `mr-combine`.
+//! The command line of `mr-combine`.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use bstr::ByteSlice;
 use clap::{CommandFactory, Parser};
 
 use super::aggregate::{AggregateArgs, OPERATIONS_HELP};
-use super::stage::StageArgs;
-use super::task::{MAP_KEY_FIELDS, REDUCE_KEY_FIELDS, Task};
-use crate::aggregate::{Aggregation, LinesOf};
-use crate::error::{Error, Result};
-use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};
-use crate::record::{Counter, counted, pump};
+use super::stage::{self, StageArgs, StageCommand};
+use crate::error::Result;
+use crate::stage::{StageSpec, Tool, WorkSpec};
 
 const EXAMPLES: &str = r"Examples:
   mr-map words book.txt | mr-combine sum | mr-sort | mr-reduce sum
@@ -38,57 +35,18 @@ pub fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    super::exit("mr-combine", Args::parse().run(Task::current().as_ref()))
+    stage::main::<Args>()
 }
 
-impl Args {
-    pub fn plan(&self, task: Option<&Task>) -> Result<(KeyedLines, Aggregation)> {
-        let (rows, aggregation) = self.aggregate.plan(&self.stage, task);
-        if let Some(task) = task.filter(|task| !task.is_surely_mapper()) {
-            check_combiner_cut(&rows.cut, task)?;
-        }
-        Ok((rows, aggregation))
+impl StageCommand for Args {
+    const TOOL: Tool = Tool::Combine;
+
+    fn parse_words(words: Vec<OsString>) -> Result<Self, clap::Error> {
+        Self::try_parse_from(words)
     }
 
-    fn run(&self, task: Option<&Task>) -> Result<()> {
-        let (rows, aggregation) = self.plan(task)?;
-        let (memory, layout) = (self.stage.memory(task), Layout::Joined(rows.cut.separator.clone()));
-        let [read, written] = [Counter::CombineInputRecords, Counter::CombineOutputRecords];
-        self.stage.run("mr-combine", task, &[read, written], |context, output| {
-            let source = self.aggregate.source(&rows, self.stage.read_options(task), context)?;
-            let source = aggregation.watch_values(&source, LinesOf::Stage, context);
-            // One thread, as one table gives one order.
-            pump(&counted(&source, read, context), 1, context, |turn| {
-                let lines = LineWriter::new(output, turn, &layout, rows.line_end);
-                aggregation.combiner(memory, context, Box::new(counted(lines, written, context)))
-            })
-        })
+    fn spec(self) -> Result<StageSpec> {
+        let work = WorkSpec::Combine(self.aggregate.spec());
+        Ok(StageSpec { options: self.stage.options(self.aggregate.files), work })
     }
-}
-
-/// Hadoop cuts a combiner's output by the reduce side's settings, and merges it as if the keys were the map's.
-pub fn check_combiner_cut(ours: &KeyCut, task: &Task) -> Result<()> {
-    let (given, taken) = (task.input_cut(), task.output_cut("reduce"));
-    let (problem, setting) = if ours.separator != given.separator {
-        let separator = ours.separator.as_bstr();
-        (
-            "this stage's separator is not the job's",
-            format!("stream.map.output.field.separator={separator:?} and likewise for reduce.input and reduce.output"),
-        )
-    } else if ours.fields < given.fields {
-        ("this stage would drop fields from the job's keys", format!("{MAP_KEY_FIELDS}={}", ours.fields))
-    } else if taken.separator != given.separator {
-        (
-            "Hadoop would cut a combiner's output at another separator",
-            format!("stream.reduce.output.field.separator={:?}", given.separator.as_bstr()),
-        )
-    } else if taken.fields != given.fields {
-        (
-            "Hadoop would cut a combiner's output at another field than the map's",
-            format!("{REDUCE_KEY_FIELDS}={}", given.fields),
-        )
-    } else {
-        return Ok(());
-    };
-    Err(Error::Failed(format!("{problem}, which can split groups; add -D {setting}")))
 }

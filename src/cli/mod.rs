@@ -9,18 +9,12 @@ pub mod reduce;
 pub mod run;
 pub mod sort;
 pub mod stage;
-pub mod task;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, tell};
 use crate::os::limits;
-
-/// Writes a line to standard error. If that is closed there is nobody left to tell.
-pub fn tell(line: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
+use crate::os::pipe_mark::OutputPromise;
 
 /// Reports the outcome of `tool`: 0 for success, 1 for failure and 2 for wrong usage.
 pub fn exit(tool: &str, outcome: Result<()>) -> ExitCode {
@@ -32,6 +26,23 @@ pub fn exit(tool: &str, outcome: Result<()>) -> ExitCode {
             ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
         }
     }
+}
+
+/// The same for a tool whose output the next stage of a pipe relies on.
+fn exit_after_writing(tool: &str, mut promise: OutputPromise, outcome: Result<()>) -> ExitCode {
+    if matches!(outcome, Ok(()) | Err(Error::OutputClosed)) {
+        promise.release();
+    }
+    exit(tool, outcome)
+}
+
+/// Prints the help that was asked for, or what is wrong with the command line.
+fn exit_after_parsing(error: &clap::Error, mut promise: OutputPromise) -> ExitCode {
+    if !error.use_stderr() {
+        promise.release();
+    }
+    let _ = error.print();
+    ExitCode::from(error.exit_code() as u8)
 }
 
 /// Parses a memory budget as GNU sort does: KiB unless it ends in `b`, `K`, `M`, `G`, `T` or `%` of memory.

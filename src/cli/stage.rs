@@ -1,31 +1,20 @@
-//! The options and the life cycle that the four stages share.
+//! The options that the four stages share.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
+use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
 use encoding_rs::Encoding;
 
-use super::task::Task;
-use super::{parse_bytes, parse_size, tell};
-use crate::child::findings;
-use crate::error::Result;
+use super::{parse_bytes, parse_size};
+use crate::error::{Error, Result};
 use crate::io::codec::Codec;
-use crate::io::output::Output;
-use crate::io::scratch::Scratch;
-use crate::os::limits;
-use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
+use crate::os::pipe_mark::OutputPromise;
 use crate::record::context::BadData;
-use crate::record::counters::OWN_GROUP;
-use crate::record::decode::{Decoding, Stdin};
-use crate::record::evidence::Scope;
 use crate::record::scan::LineEnd;
-use crate::record::text::KeyCut;
-use crate::record::{Context, Counter};
+use crate::stage::{StageOptions, StageSpec, Tool};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Options of every stage")]
@@ -79,15 +68,6 @@ pub fn separator_parser() -> impl TypedValueParser<Value = Separator> {
     })
 }
 
-fn output_parser() -> impl TypedValueParser<Value = PathBuf> {
-    OsStringValueParser::new().try_map(|path| Codec::for_output(path.as_ref()).map(|_| path.into()))
-}
-
-fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("name an encoding as the web does, such as latin1, cp1252, iso-8859-2, shift_jis, gbk or utf-16le")
-}
-
 fn escaped_byte(text: &str) -> Option<u8> {
     let escape = text.strip_prefix('\\').filter(|escape| escape.bytes().all(|byte| byte.is_ascii_alphanumeric()))?;
     match escape.split_at_checked(1)? {
@@ -98,105 +78,70 @@ fn escaped_byte(text: &str) -> Option<u8> {
     }
 }
 
+fn output_parser() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().try_map(|path| Codec::for_output(path.as_ref()).map(|_| path.into()))
+}
+
+fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("name an encoding as the web does, such as latin1, cp1252, iso-8859-2, shift_jis, gbk or utf-16le")
+}
+
 impl StageArgs {
-    pub fn line_end(&self) -> LineEnd {
-        if self.zero_terminated { LineEnd::Nul } else { LineEnd::Newline }
-    }
-
-    pub fn bad_data(&self) -> BadData {
-        if self.skip_bad { BadData::Skip } else { BadData::Stop }
-    }
-
-    /// `default`, with whatever the flags change.
-    pub fn key_cut(&self, default: KeyCut) -> KeyCut {
-        KeyCut {
-            separator: self.separator.clone().map_or(default.separator, |separator| separator.0),
-            fields: self.key_fields.unwrap_or(default.fields),
+    pub fn options(self, files: Vec<PathBuf>) -> StageOptions {
+        StageOptions {
+            files,
+            output: self.output.filter(|path| path.as_os_str() != "-"),
+            separator: self.separator.map(|separator| separator.0),
+            key_fields: self.key_fields,
+            line_end: if self.zero_terminated { LineEnd::Nul } else { LineEnd::Newline },
+            encoding: self.encoding,
+            bad_data: if self.skip_bad { BadData::Skip } else { BadData::Stop },
+            max_record: self.max_record,
+            memory: self.buffer_size,
+            scratch_folders: self.temporary_directory,
+            threads: self.parallel,
+            stats: self.stats,
         }
-    }
-
-    pub fn read_options(&self, task: Option<&Task>) -> ReadOptions {
-        ReadOptions {
-            line_end: self.line_end(),
-            max_record: self.max_record.unwrap_or(256 << 20).min(LONGEST_RECORD),
-            decoding: self.encoding.map_or(Decoding::Marked, Decoding::Stated),
-            stdin: task.map_or(Stdin::Unknown, Task::stdin),
-            ..ReadOptions::default()
-        }
-    }
-
-    pub fn memory(&self, task: Option<&Task>) -> usize {
-        let of_task =
-            || task.map(|task| task.number("mapreduce.task.io.sort.mb").unwrap_or(100usize).saturating_mul(1 << 20));
-        self.buffer_size.or_else(of_task).unwrap_or_else(|| limits::memory() / 4)
-    }
-
-    /// A task keeps to the cores that its container was given.
-    pub fn threads(&self, task: Option<&Task>) -> usize {
-        let of_task = |task: &Task| {
-            let side = if task.is_map() { "map" } else { "reduce" };
-            task.number(&format!("mapreduce.{side}.cpu.vcores")).unwrap_or(1).clamp(1, limits::cores())
-        };
-        self.parallel.or_else(|| task.map(of_task)).unwrap_or_else(limits::cores)
-    }
-
-    pub fn scratch(&self) -> Scratch {
-        Scratch::new(self.temporary_directory.clone(), false)
-    }
-
-    /// Does a stage's `work`, puts its output in place and reports its counters, of which those
-    /// in `shown` appear under `--stats` even if they are zero.
-    pub fn run(
-        &self,
-        tool: &str,
-        task: Option<&Task>,
-        shown: &[Counter],
-        work: impl FnOnce(&Context, &Output) -> Result<()>,
-    ) -> Result<()> {
-        let output = match &self.output {
-            Some(path) if path.as_os_str() != "-" => Output::replacing(path)?,
-            _ => Output::stdout()?,
-        };
-        let context = Context::new(if task.is_some() { Scope::Share } else { Scope::WholeInput });
-        thread::scope(|scope| {
-            let (_working, stopped) = mpsc::channel::<()>();
-            if let Some(task) = task {
-                scope.spawn(|| report_progress(tool, task, &context, stopped));
-            }
-            work(&context, &output)
-        })?;
-        context.evidence().verdict()?;
-        output.finish()?;
-
-        let skipped = context.counters().get(Counter::BadRecordsSkipped);
-        if let Some(prefix) = task.map(Task::reporter_prefix) {
-            findings::report(context.evidence(), prefix).into_iter().for_each(tell);
-            if skipped > 0 {
-                tell(format_args!("{prefix}counter:{OWN_GROUP},Bad records skipped,{skipped}"));
-            }
-            for ((group, name), amount) in context.counters().named() {
-                let [group, name] = [group, name].map(|text| text.replace([',', '\n', '\r'], " "));
-                tell(format_args!("{prefix}counter:{group},{name},{amount}"));
-            }
-        } else if skipped > 0 {
-            tell(format_args!("{tool}: skipped {skipped} bad record{}", if skipped == 1 { "" } else { "s" }));
-        }
-        if self.stats {
-            tell(context.counters().block(shown));
-        }
-        Ok(())
     }
 }
 
-/// Keeps Hadoop from taking long, silent work for a hang. A stage that really is stuck stays silent.
-fn report_progress(tool: &str, task: &Task, context: &Context, stopped: mpsc::Receiver<()>) {
-    let timeout = task.number("mapreduce.task.timeout").filter(|&timeout| timeout > 0).unwrap_or(600_000u64);
-    let interval = Duration::from_millis((timeout / 4).clamp(10, 10_000));
-    let mut seen = 0;
-    while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-        if std::mem::replace(&mut seen, context.ticks()) != seen {
-            let read = context.counters().get(Counter::BytesRead);
-            tell(format_args!("{}status:{tool} has read {read} bytes", task.reporter_prefix()));
-        }
+/// The command line of a stage that a job can run in-process.
+pub trait StageCommand: Sized {
+    const TOOL: Tool;
+
+    /// `words` start with the program's name.
+    fn parse_words(words: Vec<OsString>) -> Result<Self, clap::Error>;
+
+    fn spec(self) -> Result<StageSpec>;
+}
+
+/// Parses a job's command that starts `tool`.
+pub fn parse(tool: Tool, words: &[&str]) -> Result<StageSpec> {
+    fn parse_as<C: StageCommand>(words: &[&str]) -> Result<StageSpec> {
+        let args = C::parse_words(words.iter().map(Into::into).collect()).map_err(|error| {
+            let text = error.render().to_string();
+            let problem = text.trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default();
+            Error::Usage(problem.trim_end().to_owned())
+        });
+        args?.spec()
     }
+    match tool {
+        Tool::Map => parse_as::<super::map::Args>(words),
+        Tool::Combine => parse_as::<super::combine::Args>(words),
+        Tool::Reduce => parse_as::<super::reduce::Args>(words),
+        Tool::Sort => Err(Error::Usage("mr-sort is a step of no job".to_owned())),
+    }
+}
+
+pub fn main<C: StageCommand>() -> ExitCode {
+    let mut promise = OutputPromise::make();
+    let spec = match C::parse_words(std::env::args_os().collect()) {
+        Ok(args) => args.spec(),
+        Err(error) => return super::exit_after_parsing(&error, promise),
+    };
+    if spec.as_ref().is_ok_and(|spec| spec.options.output.is_some()) {
+        promise.release();
+    }
+    super::exit_after_writing(C::TOOL.name(), promise, spec.and_then(StageSpec::run))
 }

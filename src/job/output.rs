@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use super::convert::shown;
+use super::exec::convert::shown;
 use super::sequence_output::SequenceOutput;
-use super::{Properties, Request, format_class};
+use super::{JobSpec, format_class};
 use crate::error::{About, Result};
 use crate::format::{Form, Kind, Kinds, converted};
+use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
 use crate::io::output::Output;
 use crate::record::scan::LineEnd;
@@ -38,9 +39,9 @@ pub enum RecordWriter {
 
 impl OutputFormat {
     /// A format for records of `kinds`.
-    pub fn new(request: &Request, properties: &Properties, kinds: Kinds, line_end: LineEnd) -> Result<Self> {
+    pub fn new(spec: &JobSpec, properties: &Properties, kinds: Kinds, line_end: LineEnd) -> Result<Self> {
         let known = ["TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"];
-        let name = format_class("-outputformat", request.output_format.as_deref(), &known)?;
+        let name = format_class("-outputformat", spec.output_format.as_deref(), &known)?;
         let writer = match name {
             "NullOutputFormat" => RecordWriter::Null,
             "SequenceFileOutputFormat" => RecordWriter::Sequence(SequenceOutput::new(properties, codec(properties)?)?),
@@ -54,7 +55,12 @@ impl OutputFormat {
                 RecordWriter::Text { layout, codec: codec(properties)? }
             }
         };
-        Ok(Self { name, writer, lazy: request.lazy_output, kinds, line_end })
+        Ok(Self { name, writer, lazy: spec.lazy_output, kinds, line_end })
+    }
+
+    /// The same format, but nothing is written.
+    pub fn discarding(&self) -> Self {
+        Self { writer: RecordWriter::Null, ..self.clone() }
     }
 
     /// How records become lines, if they do.

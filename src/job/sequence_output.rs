@@ -2,10 +2,10 @@
 
 use std::sync::Mutex;
 
-use super::Properties;
 use crate::error::Result;
 use crate::format::Kinds;
 use crate::format::sequence::{Compression, SequenceWriter};
+use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
 use crate::io::output::Output;
 use crate::os::lock;

@@ -13,9 +13,10 @@ const UNFINISHED: Mode = Mode::XUSR;
 /// Set for good by a writer that fails. Another may share the pipe, and own the first mark.
 const FAILED: Mode = Mode::XGRP;
 
-/// A promise of whole output on standard output. Unless it is [kept](Self::keep), our stages after this one fail.
+/// A promise of whole output on standard output. Unless it is [released](Self::release), our stages after this one fail.
 pub struct OutputPromise {
     owns_mark: bool,
+    is_open: bool,
 }
 
 impl OutputPromise {
@@ -24,20 +25,22 @@ impl OutputPromise {
         if owns_mark {
             change_marks(|mode| mode | UNFINISHED);
         }
-        Self { owns_mark }
+        Self { owns_mark, is_open: true }
     }
 
-    pub fn keep(self) {
-        if self.owns_mark {
+    /// The output is whole, or goes elsewhere.
+    pub fn release(&mut self) {
+        if std::mem::take(&mut self.is_open) && self.owns_mark {
             change_marks(|mode| mode - UNFINISHED);
         }
-        std::mem::forget(self);
     }
 }
 
 impl Drop for OutputPromise {
     fn drop(&mut self) {
-        change_marks(|mode| mode | FAILED);
+        if self.is_open {
+            change_marks(|mode| mode | FAILED);
+        }
     }
 }
 

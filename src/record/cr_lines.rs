@@ -7,7 +7,7 @@ use memchr::memchr;
 use crate::io::input::Stream;
 
 /// A file that has a CR but no LF in this many bytes has CR line ends.
-const DECISIVE: usize = 1 << 20;
+pub const DECISIVE: usize = 1 << 20;
 
 /// Gives the bytes of `stream` with LF for its line ends, and says whether they were CRs.
 /// It reads ahead only to the first LF, so that lines which trickle in are not held up.

@@ -6,9 +6,9 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::blocks::ReadOptions;
-use super::scan::LineEnd;
+use super::scan::{LineEnd, has_lone_cr};
 use super::{Context, cr_lines};
-use crate::io::content::is_binary;
+use crate::io::content::{Content, is_binary};
 use crate::io::input::{Input, Stream};
 use crate::io::peek::Peek;
 
@@ -37,6 +37,8 @@ pub enum Stdin {
     Unknown,
     /// A map task's lines, from the start of a file. The job has decompressed them.
     FirstSplit,
+    /// The same in a job that `mr-run` has submitted to a cluster, which must fail where it cannot read as `mr-run` does.
+    FirstSplitOnCluster,
     /// A map task's lines, which `mr-run` has also decoded.
     Decoded,
     /// A map task's lines, from further on in a file.
@@ -67,7 +69,7 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
         let name = encoding.name();
         return Err(io::Error::other(format!("a task's lines cannot be {name}, as the job has cut them as bytes")));
     }
-    if offset > 0 || !matches!(stdin, Stdin::Unknown | Stdin::FirstSplit) {
+    if offset > 0 || !matches!(stdin, Stdin::Unknown | Stdin::FirstSplit | Stdin::FirstSplitOnCluster) {
         let stream = match options.decoding {
             Decoding::Stated(encoding) if stdin != Stdin::Decoded => decoder(encoding, stream),
             _ => stream,
@@ -76,6 +78,9 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
     }
 
     let mut start = Peek::new(stream);
+    if let Some(problem) = damage_by_hadoop(&mut start, stdin) {
+        return Err(io::Error::other(problem));
+    }
     if let Some((encoding, mark)) = encoding_of(&mut start, options.decoding) {
         start.skip(mark);
         start = Peek::new(decoder(encoding, Box::new(start.into_reader()?)));
@@ -94,6 +99,27 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
         _ => (stream as Stream, false),
     };
     Ok(Decoded { stream, offset, starts_file: true, ends_in_cr })
+}
+
+/// Why the lines that Hadoop has made of a file are not the file's, as far as their start shows.
+fn damage_by_hadoop(start: &mut Peek<Stream>, stdin: Stdin) -> Option<&'static str> {
+    if stdin != Stdin::Unknown && encoding_of(start, Decoding::Marked).is_some() {
+        return Some(
+            "the file is UTF-16, whose lines Hadoop cuts in the wrong places; convert it with `iconv -f utf-16 -t utf-8`",
+        );
+    }
+    if stdin != Stdin::FirstSplitOnCluster {
+        return None;
+    }
+    if Content::of(start, None) != Content::Text {
+        return Some(
+            "the file is not text; Hadoop knows a codec only by the file's suffix, so rename or decompress it",
+        );
+    }
+    let text = start.up_to(cr_lines::DECISIVE);
+    let is_one_line = memchr::memchr(b'\n', text).is_some_and(|end| end + 1 == text.len());
+    (is_one_line && has_lone_cr(LineEnd::Newline.trim(&text[..text.len() - 1])))
+        .then_some("the file seems to have CR line ends; if so, add -D textinputformat.record.delimiter=$'\\r'")
 }
 
 /// The encoding from which a file must be decoded, if any, and the length of the mark that says so.

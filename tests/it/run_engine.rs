@@ -23,7 +23,8 @@ fn a_dry_run_puts_generic_options_first_and_ships_the_stages() {
     let sandbox = Sandbox::new().with("a", "").with("b", "");
     let options = "-input hdfs:///in 'more/*' -output out -files a -mapper 'mr-map words' -numReduceTasks 3 \
                    -reducer 'mr-reduce sum' -D mapred.job.name=\"it's \\$HOME; *\" -files b#c -fs hdfs://one -cmdenv A=1";
-    let expected = "mapred|streaming|-fs|hdfs://one|-D|mapreduce.job.name=it's $HOME; *|-files|a,b#c,mr-map,mr-reduce|\
+    let expected = "mapred|streaming|-fs|hdfs://one|-D|mapreduce.job.name=it's $HOME; *|-D|mrtools.findings=submitter|\
+                    -D|textinputformat.record.delimiter=\n|-files|a,b#c,mr-map,mr-reduce|\
                     -input|hdfs:///in|-input|more/*|-output|out|-mapper|mr-map words|-reducer|mr-reduce sum|\
                     -numReduceTasks|3|-cmdenv|A=1";
     assert_eq!(pasted(&sandbox, RUN, options).join("|"), expected);
@@ -55,7 +56,7 @@ fn each_stage_is_shipped_once_however_it_is_named() {
         ("-mapper 'sh -c \"./mr-sort|./mr-sort -r\"'", "mr-sort", "sh -c \"./mr-sort|./mr-sort -r\""),
     ] {
         let words = pasted(&sandbox, RUN, &format!("-input in -output out {options}"));
-        assert_eq!(words[2..], ["-files", shipped, "-input", "in", "-output", "out", "-mapper", mapper]);
+        assert_eq!(words[words.len() - 8..], ["-files", shipped, "-input", "in", "-output", "out", "-mapper", mapper]);
     }
 }
 

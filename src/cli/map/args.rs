@@ -197,7 +197,7 @@ impl Args {
         let separator_stated = delimiter.is_some() || whitespace;
         let separator = delimiter.map_or_else(|| vec![if is_csv { b',' } else { b'\t' }], |separator| separator.0);
         let dialect = match separator[..] {
-            _ if separator.contains(&self.stage.line_end().byte()) => {
+            _ if separator.contains(if self.stage.zero_terminated { &0 } else { &b'\n' }) => {
                 return Err(usage("-d cannot hold a line end"));
             }
             _ if whitespace => Dialect::Blanks,

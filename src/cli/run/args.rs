@@ -4,13 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::child::DEFAULT_MAX_RECORD;
 use crate::cli::{parse_bytes, parse_size};
 use crate::error::{Error, Result, quoted};
-use crate::job::{self, JobId, Options, Paths, Request, ShipOption};
-use crate::key::hadoop::settings::PARTITIONER;
+use crate::hadoop::settings::{PARTITIONER, REDUCERS};
+use crate::hadoop::{JobId, Paths};
+use crate::job::survey::ShipOption;
+use crate::job::{Fusion, JobSpec, LocalOptions};
 use crate::record::blocks::LONGEST_RECORD;
 
 const EXAMPLES: &str = r"Examples:
@@ -37,6 +40,9 @@ pub struct Args {
     /// Print help
     #[arg(short, long, alias = "info", action = ArgAction::Help)]
     help: Option<bool>,
+    /// What `mapred streaming` would not accept about the order of the options.
+    #[arg(skip)]
+    liberties: Vec<String>,
 }
 
 // Options that Hadoop takes once are lists here too, since it is their first value that counts.
@@ -185,8 +191,42 @@ pub struct Local {
     pub submitted_as: Option<JobId>,
 }
 
+impl Args {
+    /// `words` start with the program's name.
+    pub fn parse_words(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches_from(respell(words))?;
+        Ok(Self { liberties: liberties(&matches), ..Self::from_arg_matches(&matches)? })
+    }
+
+    pub fn spec(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
+        let spec = self.streaming.spec(paths, warnings)?;
+        Ok(JobSpec { overwrite: self.local.overwrite, liberties: self.liberties.clone(), ..spec })
+    }
+}
+
+fn liberties(matches: &ArgMatches) -> Vec<String> {
+    let is_typed = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let places = |id: &str| matches.indices_of(id).into_iter().flatten();
+    let generic =
+        [("define", "-D"), ("conf", "-conf"), ("files", "-files"), ("archives", "-archives"), ("libjars", "-libjars")];
+    let specific = ["input", "output", "mapper", "combiner", "reducer", "file", "cmdenv", "num_reduce_tasks"];
+    let first_specific = specific.into_iter().filter(is_typed).flat_map(places).min().unwrap_or(usize::MAX);
+    let mut liberties = Vec::new();
+    for (id, option) in generic {
+        if places(id).any(|place| place > first_specific) {
+            liberties.push(format!("needs {option} to come before -input, -mapper and the other options of streaming"));
+        }
+        if ["files", "archives"].contains(&id)
+            && matches.get_occurrences::<String>(id).is_some_and(|lists| lists.count() > 1)
+        {
+            liberties.push(format!("takes only the first {option}, so the paths must be in one list"));
+        }
+    }
+    liberties
+}
+
 /// Rewrites Hadoop's spellings, such as `-input`, for clap.
-pub fn respell(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+fn respell(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let command = Args::command();
     let find = |name: &str| {
         let is_named = |arg: &&clap::Arg| match name.chars().collect::<Vec<_>>()[..] {
@@ -240,9 +280,9 @@ pub fn in_hadoops_spelling(text: &str) -> String {
 }
 
 impl Streaming {
-    pub fn request(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<Request> {
+    fn spec(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
         let first = |values: &[String]| values.first().filter(|value| !value.is_empty()).cloned();
-        let mut request = Request {
+        let mut spec = JobSpec {
             inputs: self.input.clone(),
             output: self.output[0].clone(),
             mapper: first(&self.mapper),
@@ -251,22 +291,22 @@ impl Streaming {
             input_format: first(&self.inputformat),
             output_format: first(&self.outputformat),
             lazy_output: self.lazy_output,
-            ..Request::default()
+            ..JobSpec::default()
         };
-        let properties = &mut request.properties;
+        let properties = &mut spec.properties;
         self.conf.iter().try_for_each(|file| properties.load(&paths.local(file)?))?;
         properties.set_all(pairs("-D", &self.define, warnings));
         properties.set_all(pairs("-jobconf", &self.jobconf, warnings));
         let variables = pairs("-cmdenv", &self.cmdenv, warnings);
-        request.variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        spec.variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
 
         if let Some(count) = self.num_reduce_tasks.first() {
             let invalid =
                 || format!("-numReduceTasks needs a whole number from 0 up, not {}", quoted(count.as_bytes()));
-            properties.set(job::REDUCERS, count.trim().parse::<u32>().map_err(|_| Error::Usage(invalid()))?);
+            properties.set(REDUCERS, count.trim().parse::<u32>().map_err(|_| Error::Usage(invalid()))?);
         }
-        if request.reducer.take_if(|reducer| reducer == "NONE").is_some() {
-            properties.set(job::REDUCERS, 0);
+        if spec.reducer.take_if(|reducer| reducer == "NONE").is_some() {
+            properties.set(REDUCERS, 0);
         }
         if let Some(class) = first(&self.partitioner) {
             properties.set(PARTITIONER, class);
@@ -278,7 +318,7 @@ impl Streaming {
         }
         if let Some(reader) = first(&self.inputreader) {
             let mut parts = reader.split(',').map(str::to_owned);
-            request.input_reader = parts.next();
+            spec.input_reader = parts.next();
             for (name, value) in pairs("-inputreader", &parts.collect::<Vec<_>>(), warnings) {
                 properties.set(&format!("stream.recordreader.{name}"), value);
             }
@@ -291,9 +331,9 @@ impl Streaming {
             (ShipOption::CacheArchive, &self.cache_archive),
         ];
         for (option, items) in lists {
-            request.shipped.extend(items.iter().filter(|item| !item.is_empty()).map(|item| (option, item.clone())));
+            spec.shipped.extend(items.iter().filter(|item| !item.is_empty()).map(|item| (option, item.clone())));
         }
-        Ok(request)
+        Ok(spec)
     }
 }
 
@@ -310,17 +350,16 @@ fn pairs<'a>(option: &str, settings: &'a [String], warnings: &mut Vec<String>) -
 }
 
 impl Local {
-    pub fn options(&self, paths: Paths, jobserver: Option<jobserver::Client>) -> Options {
-        Options {
+    pub fn options(&self, paths: Paths, jobserver: Option<jobserver::Client>) -> LocalOptions {
+        LocalOptions {
             paths,
-            overwrite: self.overwrite,
             slots: self.slots,
             memory: self.memory,
             max_record: self.max_record.unwrap_or(DEFAULT_MAX_RECORD).min(LONGEST_RECORD),
             jobserver,
             scratch_folders: self.temporary_directory.clone(),
             keep_scratch: self.keep_temp && !self.dry_run,
-            fuse: !self.no_fuse,
+            fusion: if self.no_fuse { Fusion::AlwaysChildren } else { Fusion::InProcessIfPossible },
         }
     }
 }

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::args::{Args, Streaming};
-use super::{Display, print, printable, stages};
-use crate::cli::tell;
+use super::{Display, print, printable};
+use crate::error::tell;
 use crate::error::{Error, Result};
-use crate::job::cluster::{self, Audience, Submission};
-use crate::job::{Ground, Paths, Properties};
+use crate::hadoop::{Paths, Properties};
+use crate::job::plan::{PassedOn, Submission};
+use crate::job::submit::{self, Audience};
+use crate::job::survey;
 
 /// Hadoop's own log shows the job, so only our warnings and errors are added to it.
 pub struct Relay;
@@ -29,7 +31,7 @@ pub fn run(args: &Args, display: &mut dyn Display) -> Result<()> {
     warnings.iter().for_each(|warning| display.warn(warning));
     let submission = submission?;
     if args.local.dry_run {
-        return print(&(cluster::command_line(&submission)? + "\n"));
+        return print(&(submit::command_line(&submission)? + "\n"));
     }
 
     let (quiet, mut withheld, mut missing) = (args.local.quiet, Vec::new(), None);
@@ -44,7 +46,7 @@ pub fn run(args: &Args, display: &mut dyn Display) -> Result<()> {
         }
     };
     let stdout = if quiet { Stdio::null() } else { Stdio::inherit() };
-    cluster::run(&submission, Audience { log: &mut log, stdout, notify }).inspect_err(|_| {
+    submit::run(&submission, Audience { log: &mut log, stdout, notify }).inspect_err(|_| {
         withheld.iter().for_each(tell);
         if let Some(input) = missing {
             notify(&format!(
@@ -71,9 +73,7 @@ fn submission(args: &Args, warnings: &mut Vec<String>) -> Result<Submission> {
     let Args { streaming, local, .. } = args;
     check_options(args)?;
     let paths = Paths::new()?;
-    let mut request = streaming.request(&paths, warnings)?;
-    stages::prepare(&mut request, warnings)?;
-    cluster::ship_stages(&mut request, warnings).map_err(|error| Ground::Usage.refuse(error))?;
+    let plan = survey::cluster_plan(args.spec(&paths, warnings)?, crate::cli::stage::parse, warnings)?;
     let mut configured = Properties::default();
     streaming.conf.iter().try_for_each(|file| configured.load(&paths.local(file)?))?;
 
@@ -95,7 +95,7 @@ fn submission(args: &Args, warnings: &mut Vec<String>) -> Result<Submission> {
     if local.overwrite && local.dry_run {
         warnings.push("Hadoop has no --overwrite, so this command needs the output folder to be absent".to_owned());
     }
-    Ok(Submission { request, configured, generic, specific, overwrite: local.overwrite })
+    Submission::new(&plan, PassedOn { configured, generic, specific }, warnings)
 }
 
 /// Refuses what only a job on this machine can do.

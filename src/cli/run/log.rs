@@ -1,10 +1,11 @@
 //! Hadoop's log lines, which scripts and launchers such as mrjob parse.
 
 use super::{Display, printable};
-use crate::cli::tell;
 use crate::error::Error;
-use crate::job::event::{Event, State, Summary};
-use crate::job::{Job, Side};
+use crate::error::tell;
+use crate::hadoop::Side;
+use crate::job::Job;
+use crate::job::exec::event::{Event, State, Summary};
 use crate::os::session::timestamp;
 
 const JOB: &str = "mapreduce.Job";
@@ -43,7 +44,7 @@ impl Display for Log {
     fn event(&mut self, job: &Job, event: Event) {
         match event {
             Event::Started => {
-                line("INFO", "mapreduce.JobSubmitter", format_args!("number of splits:{}", job.splits.len()));
+                line("INFO", "mapreduce.JobSubmitter", format_args!("number of splits:{}", job.plan.splits.len()));
                 line("INFO", JOB, format_args!("Running job: {}", job.id));
                 self.progress([0, 0]);
             }
@@ -61,7 +62,7 @@ impl Display for Log {
     fn summary(&mut self, job: &Job, summary: &Summary) {
         match &summary.outcome {
             Ok(()) => {
-                self.progress([100, if job.reducers > 0 { 100 } else { 0 }]);
+                self.progress([100, if job.plan.reducers > 0 { 100 } else { 0 }]);
                 line("INFO", JOB, format_args!("Job {} completed successfully", job.id));
             }
             Err(error) => {
@@ -69,7 +70,7 @@ impl Display for Log {
                 line("INFO", JOB, format_args!("Job {} failed with state FAILED due to: {error}", job.id));
             }
         }
-        line("INFO", JOB, summary.counters.block(&job.shown_counters()));
+        line("INFO", JOB, summary.counters.block(&job.plan.shown_counters()));
         if summary.outcome.is_ok() {
             line("INFO", STREAMING, format_args!("Output directory: {}", self.output));
         }

@@ -1,12 +1,9 @@
-//! `mr-run`: the command line becomes a request, the request a job, and the job's events a display.
+//! `mr-run`: the command line becomes a job, and the job's events a display.
 
 pub mod args;
 mod check;
 mod cluster;
 mod log;
-mod plan;
-mod report;
-mod stages;
 mod terminal;
 
 use std::env;
@@ -15,13 +12,15 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 
 use args::{Args, Engine};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
-use super::tell;
-use crate::error::{About, Error, Result};
+use crate::error::{About, Error, Result, tell};
+use crate::hadoop::Paths;
 use crate::io::output::Output;
-use crate::job::event::{Event, Summary};
-use crate::job::{self, Destination, Job, Paths};
+use crate::job::exec::event::{Event, Summary};
+use crate::job::exec::{self, Destination};
+use crate::job::{Job, report, survey};
+use crate::os::pipe_mark::OutputPromise;
 use crate::os::{cleanup, session};
 
 pub fn command() -> clap::Command {
@@ -30,7 +29,12 @@ pub fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let jobserver = session::jobserver();
-    let outcome = match Args::try_parse_from(args::respell(env::args_os())) {
+    let mut promise = OutputPromise::make();
+    let parsed = Args::parse_words(env::args_os());
+    if parsed.as_ref().is_ok_and(|args| args.check.check || args.streaming.output[0] != "-") {
+        promise.release();
+    }
+    let outcome = match parsed {
         Ok(args) if args.check.check && args.local.engine == Engine::Local => return check::main(args, jobserver),
         Ok(args) => {
             let mut display = display(&args);
@@ -50,7 +54,10 @@ pub fn main() -> ExitCode {
         }
     };
     cleanup::yield_to_signal();
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else {
+        promise.release();
+        return ExitCode::SUCCESS;
+    };
     tell("Streaming Command Failed!");
     status(&error)
 }
@@ -90,10 +97,11 @@ fn display(args: &Args) -> Box<dyn Display> {
 }
 
 fn plan_job(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Display) -> Result<Job> {
-    let (paths, mut warnings) = (Paths::with_hdfs(args.local.hdfs_root.as_deref())?, Vec::new());
-    let request = args.streaming.request(&paths, &mut warnings);
-    let request = request.and_then(|mut request| stages::prepare(&mut request, &mut warnings).map(|()| request));
-    let job = request.and_then(|request| Job::new(&request, args.local.options(paths, jobserver), &mut warnings));
+    let paths = Paths::with_hdfs(args.local.hdfs_root.as_deref())?;
+    let mut warnings = Vec::new();
+    let job = args.spec(&paths, &mut warnings).and_then(|spec| {
+        survey::local_job(spec, args.local.options(paths, jobserver), super::stage::parse, &mut warnings)
+    });
     warnings.iter().for_each(|warning| display.warn(warning));
     job
 }
@@ -104,25 +112,25 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
     }
     let mut job = plan_job(args, jobserver, display)?;
     job.id = args.local.submitted_as.unwrap_or(job.id);
-    let prints_parts = matches!(job.destination, Destination::Stdout);
+    let prints_parts = matches!(job.plan.destination, Destination::Stdout);
     if args.streaming.verbose {
-        let list: String = job.properties.all().map(|(name, value)| format!("STREAM: {name}={value}\n")).collect();
+        let list: String = job.plan.properties.all().map(|(name, value)| format!("STREAM: {name}={value}\n")).collect();
         if prints_parts { tell(list.trim_end()) } else { print(&list)? }
     }
     if let Some(path) = &args.local.report {
-        report::check_place(path, &report::inputs(&job, &args.streaming.conf), &job.destination)?;
+        report::check_place(path, &report::inputs(&job, &args.streaming.conf), &job.plan.destination)?;
     }
     if args.local.dry_run {
-        return print(&plan::describe(&job));
+        return print(&job.describe());
     }
     // A job on our pipes has to be seen through.
-    let reads_pipe = job.splits.iter().flat_map(|split| &split.pieces).any(|piece| piece.file.pipe.is_some());
+    let reads_pipe = job.plan.splits.iter().flat_map(|split| &split.pieces).any(|piece| piece.file.pipe.is_some());
     if args.streaming.background && args.local.submitted_as.is_none() && !prints_parts && !reads_pipe {
         return leave_running(&job).map(|()| display.event(&job, Event::Started));
     }
 
     let report = args.local.report.as_deref().map(Output::replacing).transpose()?;
-    let summary = job::run(&job, &mut |event| match event {
+    let summary = exec::run(&job, None, &mut |event| match event {
         Event::Warning(warning) => display.warn(warning),
         event => display.event(&job, event),
     })?;
@@ -136,7 +144,7 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
 }
 
 fn tell_of_kept_scratch(args: &Args, job: &Job) {
-    for root in job.scratch.roots().iter().filter(|_| args.local.keep_temp) {
+    for root in job.runtime.scratch.roots().iter().filter(|_| args.local.keep_temp) {
         tell(format_args!("mr-run: scratch files are kept in {}", root.display()));
     }
 }

@@ -6,9 +6,10 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
 use super::{Display, printable};
-use crate::cli::tell;
-use crate::job::event::{Event, State, Summary};
-use crate::job::{Job, Side};
+use crate::error::tell;
+use crate::hadoop::Side;
+use crate::job::Job;
+use crate::job::exec::event::{Event, State, Summary};
 
 const STEPS: u64 = 1000;
 const CHART_ROWS: usize = 16;
@@ -61,7 +62,7 @@ impl Display for Terminal {
             }
             Event::AttemptEnded(attempt) => {
                 if let State::Failed(failure) = &attempt.state {
-                    let (id, most) = (attempt.id, job.limits.of(attempt.id.side).attempts);
+                    let (id, most) = (attempt.id, job.plan.limits.of(attempt.id.side).attempts);
                     let (side, task, number) = (id.side.name(), id.task, id.number + 1);
                     self.say(&format!("mr-run: {side} {task}, attempt {number} of {most}: {}", failure.reason));
                 }

@@ -10,20 +10,23 @@ use std::sync::{Arc, Mutex};
 
 use clap::{CommandFactory, Parser};
 
-use super::task::Task;
-use super::{exit, tell};
+use super::{exit_after_parsing, exit_after_writing};
 use crate::child::{Child, FromChild, Log, Program, ToChild};
+use crate::error::tell;
 use crate::error::{Error, Result, quoted};
+use crate::hadoop::Task;
 use crate::io::input::Input;
 use crate::io::output::Output;
 use crate::key::gnu::{Delimiter, Key, LineOrder, Scrutiny};
 use crate::key::hadoop::KeyFieldPartitioner;
 use crate::key::{HashPartitioner, Partitioner};
+use crate::os::pipe_mark::OutputPromise;
 use crate::os::{limits, lock};
 use crate::record::blocks::Blocks;
 use crate::record::text::{KeyCut, Layout, LineWriter};
 use crate::record::{Context, Counter, Record, Sink, Source, drain, pump, tap};
 use crate::shuffle::{Combiner, Merge, Shuffle, Size, Sorted, SpillRule};
+use crate::stage::{StageOptions, Tool};
 use args::{Args, Check};
 use check::{OrderCheck, Purpose, TieCheck};
 use lines::{AsTheyCame, Lines, Seen, Shape};
@@ -36,14 +39,24 @@ pub fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let args = Args::parse();
+    let mut promise = OutputPromise::make();
+    let args = match Args::try_parse() {
+        Ok(args) => args,
+        Err(error) => return exit_after_parsing(&error, promise),
+    };
+    if args.stage.clone().options(Vec::new()).output.is_some()
+        || args.check().is_some()
+        || args.task.output_dir.is_some()
+    {
+        promise.release();
+    }
     let mut found_disorder = false;
     let outcome = Plan::new(&args).and_then(|plan| {
         let mut shown = vec![Counter::MapInputRecords, Counter::MapOutputRecords, Counter::SpilledRecords];
         if plan.combiner.is_some() {
             shown.extend([Counter::CombineInputRecords, Counter::CombineOutputRecords]);
         }
-        args.stage.run(TOOL, plan.task.as_ref(), &shown, |context, output| {
+        plan.options.run(Tool::Sort, plan.task.as_ref(), &shown, |context, output| {
             let inputs = Input::list(&args.files)?;
             match args.check() {
                 Some(_) => plan.check(inputs, context, &mut found_disorder),
@@ -52,13 +65,18 @@ pub fn main() -> ExitCode {
             }
         })
     });
-    if found_disorder && args.check() == Some(Check::Quiet) { ExitCode::FAILURE } else { exit(TOOL, outcome) }
+    if found_disorder && args.check() == Some(Check::Quiet) {
+        ExitCode::FAILURE
+    } else {
+        exit_after_writing(TOOL, promise, outcome)
+    }
 }
 
 /// The arguments, validated.
 struct Plan<'a> {
     args: &'a Args,
     task: Option<Task>,
+    options: StageOptions,
     shape: Shape,
     partitioner: Arc<dyn Partitioner>,
     combiner: Option<Program>,
@@ -71,7 +89,8 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(args: &'a Args) -> Result<Self> {
         let task = Task::current();
-        let cut = args.stage.key_cut(task.as_ref().map(Task::input_cut).unwrap_or_default());
+        let options = args.stage.clone().options(args.files.clone());
+        let cut = options.input_cut(task.as_ref())?;
         let (flags, key_spec) = (args.global_flags(), format!("1,{}", cut.fields));
         let (has_specs, has_key_fields) = (!args.keys.is_empty(), args.stage.key_fields.is_some());
         let by_whole_lines = args.unique && !has_specs && !has_key_fields;
@@ -111,18 +130,18 @@ impl<'a> Plan<'a> {
         };
         let combiner = args.task.combiner.as_deref().map(Program::find).transpose()?;
         let folder = args.task.output_dir.as_deref().map(PartFolder::new).transpose()?;
-        Ok(Self { args, task, shape, partitioner, combiner, spills_as_hadoop, folder, seen: Seen::default() })
+        Ok(Self { args, task, options, shape, partitioner, combiner, spills_as_hadoop, folder, seen: Seen::default() })
     }
 
     fn source(&self, inputs: Vec<Input>, context: &Context) -> Blocks<Lines<'_>> {
-        let stage = &self.args.stage;
-        let (line_end, bad_data) = (stage.line_end(), stage.bad_data());
+        let stage = &self.options;
+        let (line_end, bad_data) = (stage.line_end, stage.bad_data);
         let lines = Lines { shape: self.shape.clone(), line_end, bad_data, context: context.clone(), seen: &self.seen };
         Blocks::new(inputs, lines, stage.read_options(self.task.as_ref()), context)
     }
 
     fn shuffle(&self, context: &Context) -> Shuffle {
-        let (stage, task) = (&self.args.stage, self.task.as_ref());
+        let (stage, task) = (&self.options, self.task.as_ref());
         Shuffle {
             order: if let Shape::Whole(order) = &self.shape { Some(order.clone()) } else { None },
             partitioner: self.partitioner.clone(),
@@ -178,8 +197,8 @@ impl<'a> Plan<'a> {
     }
 
     fn collect(&self, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
-        let (hadoop, line_end) = (SpillRule::default(), self.args.stage.line_end());
-        let is_stated = self.args.stage.buffer_size.is_some() || self.task.is_some();
+        let (hadoop, line_end) = (SpillRule::default(), self.options.line_end);
+        let is_stated = self.options.memory.is_some() || self.task.is_some();
         let rule = SpillRule {
             buffer: shuffle.memory.min(if is_stated { 1 << 30 } else { hadoop.buffer }),
             percent: self.args.task.spill_percent.unwrap_or(hadoop.percent),
@@ -198,7 +217,7 @@ impl<'a> Plan<'a> {
 
     fn write(&self, merge: Merge, shuffle: &Shuffle, output: &Output) -> Result<()> {
         let merge = if self.args.unique { merge.unique() } else { merge };
-        let (layout, line_end) = (self.shape.layout(), self.args.stage.line_end());
+        let (layout, line_end) = (self.shape.layout(), self.options.line_end);
         pump(&merge, shuffle.threads, &shuffle.context, |turn| {
             Box::new(AsTheyCame { writer: LineWriter::new(output, turn, &layout, line_end), seen: &self.seen })
         })

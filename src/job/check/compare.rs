@@ -23,9 +23,17 @@ static NUMBER: LazyLock<Regex> =
 #[derive(Debug, PartialEq, Eq)]
 pub enum Likeness {
     Same,
-    /// But for the last digits of fractions.
+    /// But for the last digits of fractions, within the [`Tolerance`].
     Close,
     Different(Difference),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tolerance {
+    /// Floating-point noise, which may also change the last digit of a number that was rounded for printing.
+    Rounding,
+    /// Only differences as small as the noise itself.
+    Noise,
 }
 
 /// The first record that only one side has, and what the other side has in its place.
@@ -35,7 +43,7 @@ pub struct Difference {
     pub found: Option<Vec<u8>>,
 }
 
-pub fn compare(expected: &Records, found: &Records) -> Likeness {
+pub fn compare(expected: &Records, found: &Records, tolerance: Tolerance) -> Likeness {
     if expected.iter().eq(found.iter()) {
         return Likeness::Same;
     }
@@ -48,10 +56,9 @@ pub fn compare(expected: &Records, found: &Records) -> Likeness {
     }
 
     let lines = |records: Vec<_>| records.into_iter().map(Line::new).sorted_by(Line::order);
-    let (missing, extra) = unmatched(
-        lines(missing)
-            .merge_join_by(lines(extra), |a, b| if a.is_close(b) { std::cmp::Ordering::Equal } else { a.order(b) }),
-    );
+    let (missing, extra) = unmatched(lines(missing).merge_join_by(lines(extra), |a, b| {
+        if a.is_close(b, tolerance) { std::cmp::Ordering::Equal } else { a.order(b) }
+    }));
     let first = missing.iter().min_by_key(|line| line.place);
     let has_its_key = |line: &Line| first.is_some_and(|first| first.key == line.key);
     // A record under another key stands in for the first only if it does not answer to one of its own.
@@ -101,8 +108,8 @@ impl<'a> Line<'a> {
         self.frame.cmp(&other.frame).then_with(|| numbers.find(|it| it.is_ne()).unwrap_or(std::cmp::Ordering::Equal))
     }
 
-    fn is_close(&self, other: &Self) -> bool {
-        self.frame == other.frame && self.numbers.iter().zip(&other.numbers).all(|(a, b)| a.is_close(b))
+    fn is_close(&self, other: &Self, tolerance: Tolerance) -> bool {
+        self.frame == other.frame && self.numbers.iter().zip(&other.numbers).all(|(a, b)| a.is_close(b, tolerance))
     }
 }
 
@@ -127,7 +134,7 @@ impl Number {
         self.text.split_once('.').map_or(0, |(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count())
     }
 
-    fn is_close(&self, other: &Self) -> bool {
+    fn is_close(&self, other: &Self, tolerance: Tolerance) -> bool {
         let is_float = |number: &Self| number.text.contains('.') || number.text.contains("e-");
         if self.text == other.text || !(is_float(self) || is_float(other)) {
             return self.text == other.text;
@@ -136,6 +143,7 @@ impl Number {
             (self.value.abs().max(other.value.abs()), self.significant_digits().max(other.significant_digits()));
         let last_place = 10f64.powf(size.log10().floor() + 1.0 - digits as f64);
         let places = match () {
+            () if tolerance == Tolerance::Noise => 0.0,
             () if digits >= ROUNDED_DIGITS => ROUNDING,
             () if self.decimals().max(other.decimals()) >= ROUNDED_DECIMALS => 1.5,
             () => 0.0,
@@ -153,7 +161,7 @@ mod tests {
             let pairs = text.split(';').filter_map(|line| line.split_once(' '));
             pairs.map(|(key, value)| Record { key: key.as_bytes(), value: value.as_bytes() }).collect::<Records>()
         };
-        compare(&records(expected), &records(found))
+        compare(&records(expected), &records(found), Tolerance::Rounding)
     }
 
     fn different(expected: Option<&str>, found: Option<&str>) -> Likeness {

@@ -6,25 +6,28 @@
 //! ```
 
 mod compare;
-mod held;
+mod memory;
 mod sample;
 mod trial;
+mod verdict;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use compare::Difference;
-use compare::{Likeness, compare};
+use compare::Difference;
+use compare::{Likeness, Tolerance, compare};
 use fastrand::Rng;
 use itertools::Itertools;
 use sample::Sample;
-pub use trial::{Lapse, Trial, around};
-use trial::{Outcome, Passes, Plan, Task};
+use trial::Lapse;
+use trial::{MapTask, Outcome, Passes, Variation};
 
+use super::Job;
 use super::input::Splitter;
-use super::{Job, Role};
+use super::plan;
 use crate::error::{Error, Result};
+use crate::hadoop::Role;
 use crate::record::{Record, Records};
 
 /// The most parts that a trial cuts a file, or the map output, into.
@@ -56,7 +59,7 @@ enum Order {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct CheckOptions {
     pub seed: u64,
     /// About the most bytes of input to use.
     pub sample: usize,
@@ -64,7 +67,7 @@ pub struct Settings {
 
 /// How a trial differs from the reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
+enum Choice {
     /// In nothing.
     Again,
     CombineOnce,
@@ -79,7 +82,7 @@ pub enum Choice {
 }
 
 #[derive(Debug)]
-pub enum Cause {
+enum Cause {
     Chance(Role),
     /// The combiner misbehaved in a way that could be seen.
     Lapse(Lapse),
@@ -90,7 +93,7 @@ pub enum Cause {
 }
 
 #[derive(Debug)]
-pub enum Evidence {
+enum Symptom {
     Output(Difference),
     MapOutput(Difference),
     TrialFailed(String),
@@ -98,30 +101,38 @@ pub enum Evidence {
 }
 
 #[derive(Debug)]
-pub struct Fault {
+struct Fault {
     pub cause: Cause,
     pub choice: Choice,
-    pub evidence: Evidence,
+    pub symptom: Symptom,
 }
 
 #[derive(Debug, Default)]
 pub struct Verdict {
-    pub input_records: usize,
-    pub output_records: usize,
-    pub is_sampled: bool,
-    /// The trials that gave the reference's answer, and whether to the last digit.
-    pub passed: Vec<(Choice, bool)>,
-    pub fault: Option<Fault>,
+    input_records: usize,
+    output_records: usize,
+    is_sampled: bool,
+    /// The trials that gave the reference's answer.
+    passed: Vec<(Choice, Agreement)>,
+    fault: Option<Fault>,
+    /// Why a cluster would not run the job, whatever its answer.
+    obstacles: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Agreement {
+    Exact,
+    ButForRounding,
 }
 
 /// Checks `job`. It is an error if the job fails whatever Hadoop chooses.
-pub fn check(job: &Job, settings: Settings) -> Result<Verdict> {
-    let sample = Sample::read(job, settings.sample)?;
+pub fn check(job: &Job, options: CheckOptions) -> Result<Verdict> {
+    let sample = Sample::read(job, options.sample)?;
     if sample.records() == 0 {
         return Err(Error::Failed("the input has no records, so there is nothing to check the job with".into()));
     }
-    let plan = Plan { tasks: sample.unsplit(), mapped: false, passes: Passes::None };
-    let reference = plan.run(job)?;
+    let variation = Variation { tasks: sample.unsplit(), mapped: false, passes: Passes::None };
+    let reference = variation.run(job)?;
     let output_records = reference.output.as_ref().map_or(0, Records::len);
     let verdict = Verdict {
         input_records: sample.records(),
@@ -129,8 +140,14 @@ pub fn check(job: &Job, settings: Settings) -> Result<Verdict> {
         is_sampled: sample.is_partial,
         ..Verdict::default()
     };
-    let mut check = Check { job, sample, plan, reference, rng: Rng::with_seed(settings.seed), verdict };
+    let mut check = Check { job, sample, variation, reference, rng: Rng::with_seed(options.seed), verdict };
+    check.note_unread_input(check.reference.stopped_reading.clone());
     check.verdict.fault = check.first_fault()?;
+    for difference in &job.plan.differences {
+        if let plan::Difference::Refused(reason) = difference {
+            check.verdict.obstacles.push(reason.clone());
+        }
+    }
     Ok(check.verdict)
 }
 
@@ -138,7 +155,7 @@ struct Check<'a> {
     job: &'a Job,
     sample: Sample,
     /// That of the reference.
-    plan: Plan,
+    variation: Variation,
     reference: Outcome,
     rng: Rng,
     verdict: Verdict,
@@ -147,24 +164,24 @@ struct Check<'a> {
 impl Check<'_> {
     fn first_fault(&mut self) -> Result<Option<Fault>> {
         let started = Instant::now();
-        let combines = self.job.steps.combiner.is_some();
+        let combines = self.job.plan.steps.combiner.is_some();
         if let Err(failure) = &self.reference.output {
-            let again = self.plan.run(self.job)?;
-            if let Err(evidence) = contrast(&self.reference, &again) {
-                return Ok(Some(by_chance(&self.reference, &again, evidence)));
+            let again = self.variation.run(self.job)?;
+            if let Err(symptom) = contrast(&self.reference, &again) {
+                return Ok(Some(by_chance(&self.reference, &again, symptom)));
             }
-            let with_combiner = Plan { passes: Passes::Once, ..self.plan.clone() };
+            let with_combiner = Variation { passes: Passes::Once, ..self.variation.clone() };
             if !combines || with_combiner.run(self.job)?.output.is_err() {
                 return Err(Error::Failed(format!("the job fails, so it cannot be checked: {failure}")));
             }
-            let evidence = Evidence::ReferenceFailed(failure.clone());
-            return Ok(Some(Fault { cause: Cause::Choice, choice: Choice::CombineOnce, evidence }));
+            let symptom = Symptom::ReferenceFailed(failure.clone());
+            return Ok(Some(Fault { cause: Cause::Choice, choice: Choice::CombineOnce, symptom }));
         }
 
         for (choice, order, passes) in REPLAYS {
-            if (self.job.reducers > 0 && passes == Passes::None || combines)
-                && let plan = self.replay(choice, order, passes)
-                && let Some(fault) = self.try_out(choice, &plan)?
+            if (self.job.plan.reducers > 0 && passes == Passes::None || combines)
+                && let variation = self.replay(choice, order, passes)
+                && let Some(fault) = self.try_out(choice, &variation)?
             {
                 return Ok(Some(fault));
             }
@@ -174,11 +191,11 @@ impl Check<'_> {
         }
         // A program that prints the time of day gives itself away only in another second.
         std::thread::sleep(Duration::from_secs(1).saturating_sub(started.elapsed()));
-        self.try_out(Choice::Again, &self.plan.clone())
+        self.try_out(Choice::Again, &self.variation.clone())
     }
 
-    /// A plan that hands on the reference's map output, so that the mapper has no say.
-    fn replay(&mut self, choice: Choice, order: Order, passes: Passes) -> Plan {
+    /// A variation that hands on the reference's map output, so that the mapper has no say.
+    fn replay(&mut self, choice: Choice, order: Order, passes: Passes) -> Variation {
         let mut records = self.reference.mapped.iter().collect_vec();
         match order {
             Order::Input => {}
@@ -192,38 +209,38 @@ impl Check<'_> {
         if order == Order::Reversed {
             parts.reverse();
         }
-        let task = |part| Task { split: self.plan.tasks[0].split.clone(), records: Arc::new(part) };
-        Plan { tasks: parts.into_iter().map(task).collect(), mapped: true, passes }
+        let task = |part| MapTask { split: self.variation.tasks[0].split.clone(), records: Arc::new(part) };
+        Variation { tasks: parts.into_iter().map(task).collect(), mapped: true, passes }
     }
 
     fn try_splits(&mut self) -> Result<Option<Fault>> {
-        let files = self.plan.tasks.len();
+        let files = self.variation.tasks.len();
         for parts in [2, (4 * PARTS / files).clamp(3, PARTS)] {
             let seed = self.rng.u64(..);
-            let plan = |sample: &Sample, headed| {
+            let variation = |sample: &Sample, headed| {
                 let mut rng = Rng::with_seed(seed);
-                Plan {
+                Variation {
                     tasks: sample.split(|count| cut(count, parts, &mut rng), headed),
                     mapped: false,
                     passes: Passes::None,
                 }
             };
-            let (split, headed) = (plan(&self.sample, false), plan(&self.sample, true));
+            let (split, headed) = (variation(&self.sample, false), variation(&self.sample, true));
             if split.tasks.len() > files
                 && let Some(fault) = self.try_split(&split, &headed)?
             {
                 return Ok(Some(fault));
             }
         }
-        match self.sample.joined().filter(|_| matches!(self.job.input.splitter, Splitter::Combined(_))) {
-            Some(task) => self.try_out(Choice::JoinedFiles, &Plan { tasks: vec![task], ..self.plan.clone() }),
+        match self.sample.joined().filter(|_| matches!(self.job.plan.input.splitter, Splitter::Combined(_))) {
+            Some(task) => self.try_out(Choice::JoinedFiles, &Variation { tasks: vec![task], ..self.variation.clone() }),
             None => Ok(None),
         }
     }
 
     /// `headed` has the same splits, each under its file's first record. If that mends the job, its
     /// mapper expects a header in every split.
-    fn try_split(&mut self, split: &Plan, headed: &Plan) -> Result<Option<Fault>> {
+    fn try_split(&mut self, split: &Variation, headed: &Variation) -> Result<Option<Fault>> {
         let (choice, outcome) = (Choice::Splits(split.tasks.len()), split.run(self.job)?);
         if let Some(mut fault) = self.judge(choice, split, &outcome)? {
             if matches!(fault.cause, Cause::Choice) && contrast(&self.reference, &headed.run(self.job)?).is_ok() {
@@ -234,62 +251,94 @@ impl Check<'_> {
         // Lost lines are a fault even where they happen not to change a maximum or a rounded mean.
         let expected = &self.reference.mapped;
         if outcome.mapped.len() < expected.len()
-            && let Likeness::Different(difference) = compare(expected, &outcome.mapped)
-            && compare(expected, &headed.run(self.job)?.mapped) == Likeness::Same
+            && let Likeness::Different(difference) = compare(expected, &outcome.mapped, Tolerance::Rounding)
+            && compare(expected, &headed.run(self.job)?.mapped, Tolerance::Rounding) == Likeness::Same
         {
-            return Ok(Some(Fault { cause: Cause::FirstLine, choice, evidence: Evidence::MapOutput(difference) }));
+            return Ok(Some(Fault { cause: Cause::FirstLine, choice, symptom: Symptom::MapOutput(difference) }));
         }
         Ok(None)
     }
 
-    fn try_out(&mut self, choice: Choice, plan: &Plan) -> Result<Option<Fault>> {
-        self.judge(choice, plan, &plan.run(self.job)?)
+    fn note_unread_input(&mut self, command: Option<String>) {
+        if let Some(command) = command.filter(|_| self.verdict.obstacles.is_empty()) {
+            self.verdict.obstacles.push(format!(
+                "`{command}` ends before it has read all of its input, for which Hadoop fails a task; \
+                 let it read to the end, as `sed -n 1,3p` does where `head -3` does not"
+            ));
+        }
     }
 
-    fn judge(&mut self, choice: Choice, plan: &Plan, outcome: &Outcome) -> Result<Option<Fault>> {
-        let evidence = match contrast(&self.reference, outcome) {
-            Ok(is_exact) => {
-                self.verdict.passed.push((choice, is_exact));
+    /// Whether the combiner writes the same when it is given every record twice. It then passes on no sum or count
+    /// in which noise could build up, so even a small difference is a fault: most likely a mean of means.
+    fn combiner_forgets_counts(&mut self) -> Result<bool> {
+        let once = self.replay(Choice::CombineOnce, Order::Input, Passes::Once);
+        let records = Arc::new(self.reference.mapped.iter().flat_map(|record| [record; 2]).collect());
+        let doubled = Variation { tasks: vec![MapTask { records, ..once.tasks[0].clone() }], ..once.clone() };
+        let likeness = compare(&once.run(self.job)?.combined, &doubled.run(self.job)?.combined, Tolerance::Rounding);
+        Ok(!matches!(likeness, Likeness::Different(_)))
+    }
+
+    fn try_out(&mut self, choice: Choice, variation: &Variation) -> Result<Option<Fault>> {
+        self.judge(choice, variation, &variation.run(self.job)?)
+    }
+
+    fn judge(&mut self, choice: Choice, variation: &Variation, outcome: &Outcome) -> Result<Option<Fault>> {
+        self.note_unread_input(outcome.stopped_reading.clone());
+        let mut agreement = contrast(&self.reference, outcome);
+        if matches!(agreement, Ok(Agreement::ButForRounding))
+            && variation.passes != Passes::None
+            && self.combiner_forgets_counts()?
+        {
+            agreement = contrast_within(&self.reference, outcome, Tolerance::Noise);
+        }
+        let symptom = match agreement {
+            Ok(agreement) => {
+                self.verdict.passed.push((choice, agreement));
                 return Ok(None);
             }
-            Err(evidence) => evidence,
+            Err(symptom) => symptom,
         };
         if choice == Choice::Again {
-            return Ok(Some(by_chance(&self.reference, outcome, evidence)));
+            return Ok(Some(by_chance(&self.reference, outcome, symptom)));
         }
         for _ in 0..REPEATS {
-            for (plan, first) in [(&self.plan, &self.reference), (plan, outcome)] {
-                let again = plan.run(self.job)?;
-                if let Err(evidence) = contrast(first, &again) {
-                    return Ok(Some(by_chance(first, &again, evidence)));
+            for (variation, first) in [(&self.variation, &self.reference), (variation, outcome)] {
+                let again = variation.run(self.job)?;
+                if let Err(symptom) = contrast(first, &again) {
+                    return Ok(Some(by_chance(first, &again, symptom)));
                 }
             }
         }
-        Ok(Some(Fault { cause: outcome.lapse.clone().map_or(Cause::Choice, Cause::Lapse), choice, evidence }))
+        Ok(Some(Fault { cause: outcome.lapse.clone().map_or(Cause::Choice, Cause::Lapse), choice, symptom }))
     }
 }
 
-/// Whether two runs agree to the last digit, or else how they disagree.
-fn contrast(expected: &Outcome, found: &Outcome) -> Result<bool, Evidence> {
+/// How well two runs agree, or else how they disagree.
+fn contrast(expected: &Outcome, found: &Outcome) -> Result<Agreement, Symptom> {
+    contrast_within(expected, found, Tolerance::Rounding)
+}
+
+fn contrast_within(expected: &Outcome, found: &Outcome, tolerance: Tolerance) -> Result<Agreement, Symptom> {
     match (&expected.output, &found.output) {
-        (Ok(expected), Ok(found)) => match compare(expected, found) {
-            Likeness::Different(difference) => Err(Evidence::Output(difference)),
-            likeness => Ok(likeness == Likeness::Same),
+        (Ok(expected), Ok(found)) => match compare(expected, found, tolerance) {
+            Likeness::Different(difference) => Err(Symptom::Output(difference)),
+            Likeness::Same => Ok(Agreement::Exact),
+            Likeness::Close => Ok(Agreement::ButForRounding),
         },
-        (Ok(_), Err(failure)) => Err(Evidence::TrialFailed(failure.clone())),
-        (Err(failure), Ok(_)) => Err(Evidence::ReferenceFailed(failure.clone())),
-        (Err(_), Err(_)) => Ok(true),
+        (Ok(_), Err(failure)) => Err(Symptom::TrialFailed(failure.clone())),
+        (Err(failure), Ok(_)) => Err(Symptom::ReferenceFailed(failure.clone())),
+        (Err(_), Err(_)) => Ok(Agreement::Exact),
     }
 }
 
-/// The fault of a plan that came out in two ways. It lies with the first stage whose output differs.
-fn by_chance(first: &Outcome, again: &Outcome, evidence: Evidence) -> Fault {
+/// The fault of a variation that came out in two ways. It lies with the first stage whose output differs.
+fn by_chance(first: &Outcome, again: &Outcome, symptom: Symptom) -> Fault {
     let role = match () {
         () if !first.mapped.iter().eq(again.mapped.iter()) => Role::Mapper,
-        () if first.combined != again.combined => Role::Combiner,
+        () if !first.combined.iter().eq(again.combined.iter()) => Role::Combiner,
         () => Role::Reducer,
     };
-    Fault { cause: Cause::Chance(role), choice: Choice::Again, evidence }
+    Fault { cause: Cause::Chance(role), choice: Choice::Again, symptom }
 }
 
 /// Cuts `0..count` at random into up to `parts` ranges, none of them empty.

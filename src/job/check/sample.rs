@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::held::Held;
-use super::trial::Task;
+use super::memory::BoundedRecords;
+use super::trial::MapTask;
 use crate::error::Result;
-use crate::job::input::{FileRange, InputFormat, Splitter};
-use crate::job::{Job, Split};
+use crate::job::Job;
+use crate::job::input::{FileRange, InputFormat, Split, Splitter};
 use crate::record::{Context, Records, drain};
 
 /// Each file costs a process in every trial that runs the mapper.
@@ -24,15 +24,15 @@ pub struct Sample {
 }
 
 struct File {
-    task: Task,
+    task: MapTask,
     may_split: bool,
 }
 
 impl Sample {
     /// Reads about `size` bytes of the job's input.
     pub fn read(job: &Job, size: usize) -> Result<Self> {
-        let pieces = job.splits.iter().sorted_by_key(|split| split.rank).flat_map(|split| &split.pieces);
-        let all = match job.input.splitter {
+        let pieces = job.plan.splits.iter().sorted_by_key(|split| split.rank).flat_map(|split| &split.pieces);
+        let all = match job.plan.input.splitter {
             Splitter::Lines(_) => pieces.cloned().collect_vec(),
             _ => pieces.filter(|piece| piece.start == 0).map(|piece| FileRange::whole(&piece.file)).collect(),
         };
@@ -43,13 +43,13 @@ impl Sample {
         // The smallest go first, and leave what they do not need to the others.
         for (rank, piece) in chosen.sorted_by_key(|(_, piece)| piece.length) {
             let split = Split { pieces: vec![piece.clone()], rank };
-            let mut held = Held::new(room / (count - files.len()));
-            let read = drain(&*job.input.open(&split, &Context::default())?, &mut held);
-            read.or_else(|error| if held.overflowed { Ok(()) } else { Err(error) })?;
-            room = room.saturating_sub(held.size());
-            is_partial |= held.overflowed;
-            let records = Arc::new(if held.overflowed { whole_rows(&held.records) } else { held.records });
-            files.push(File { task: Task { split, records }, may_split: may_split(&job.input, piece)? });
+            let mut kept = BoundedRecords::new(room / (count - files.len()));
+            let read = drain(&*job.plan.input.open(&split, &Context::default())?, &mut kept);
+            read.or_else(|error| if kept.overflowed { Ok(()) } else { Err(error) })?;
+            room = room.saturating_sub(kept.size());
+            is_partial |= kept.overflowed;
+            let records = Arc::new(if kept.overflowed { whole_rows(&kept.records) } else { kept.records });
+            files.push(File { task: MapTask { split, records }, may_split: may_split(&job.plan.input, piece)? });
         }
         files.sort_by_key(|file| file.task.split.rank);
         Ok(Self { files, is_partial })
@@ -60,20 +60,20 @@ impl Sample {
     }
 
     /// One task for each file.
-    pub fn unsplit(&self) -> Vec<Task> {
+    pub fn unsplit(&self) -> Vec<MapTask> {
         self.files.iter().map(|file| file.task.clone()).collect()
     }
 
     /// One task for all files, if there are several.
-    pub fn joined(&self) -> Option<Task> {
+    pub fn joined(&self) -> Option<MapTask> {
         let [first, _, ..] = &self.files[..] else { return None };
         let records = self.files.iter().flat_map(|file| file.task.records.iter()).collect();
-        Some(Task { split: first.task.split.clone(), records: Arc::new(records) })
+        Some(MapTask { split: first.task.split.clone(), records: Arc::new(records) })
     }
 
     /// Cuts the files that Hadoop may split into the ranges that `cut` gives for their numbers of
     /// records. With `headed`, each split begins with the first record of its file.
-    pub fn split(&self, mut cut: impl FnMut(usize) -> Vec<Range<usize>>, headed: bool) -> Vec<Task> {
+    pub fn split(&self, mut cut: impl FnMut(usize) -> Vec<Range<usize>>, headed: bool) -> Vec<MapTask> {
         let mut tasks = Vec::new();
         for File { task, may_split } in &self.files {
             if !may_split || task.records.len() < 2 {
@@ -88,7 +88,7 @@ impl Sample {
                 let length: u64 = own.clone().map(|record| record.value.len() as u64 + 1).sum();
                 let piece = FileRange::new(file, start.min(file.length - 1), length);
                 let records = Arc::new(header.into_iter().chain(own).collect());
-                tasks.push(Task { split: Split { pieces: vec![piece], rank: tasks.len() }, records });
+                tasks.push(MapTask { split: Split { pieces: vec![piece], rank: tasks.len() }, records });
                 start += length;
             }
         }

@@ -4,27 +4,28 @@
 //! to give a map task its records, to repeat or skip a combiner, and to keep what comes out.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 
-use super::held::{Held, Replay};
+use super::memory::{BoundedRecords, Replay};
 use crate::error::Result;
-use crate::job::event::State;
-use crate::job::output::RecordWriter;
-use crate::job::{self, AttemptId, Destination, Existing, Job, Role, Split, Steps};
+use crate::hadoop::settings::{MAPS, OUTPUT};
+use crate::hadoop::{AttemptId, Role};
+use crate::io::publish::Existing;
+use crate::job::Job;
+use crate::job::exec::event::State;
+use crate::job::exec::{self, Destination, Interposer, Runtime};
+use crate::job::input::Split;
+use crate::job::plan::{Limits, LocalPlan, Sorting, Steps};
 use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::record::{Record, Records, Sink, Source, Stage, drain};
-use crate::shuffle::METADATA;
+use crate::shuffle::{METADATA, SpillRule};
 
 /// The records of one map task.
 #[derive(Clone, Debug)]
-pub struct Task {
+pub struct MapTask {
     /// What the task's environment says that it reads.
     pub split: Split,
     pub records: Arc<Records>,
@@ -43,9 +44,9 @@ pub enum Passes {
 }
 
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct Variation {
     /// In input order.
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<MapTask>,
     /// Whether the tasks' records are map output already, so that the mapper need not run.
     pub mapped: bool,
     pub passes: Passes,
@@ -62,34 +63,36 @@ pub enum Lapse {
 
 pub struct Outcome {
     pub mapped: Records,
-    /// A digest of all that the combiner wrote.
-    pub combined: u64,
+    /// All that the combiner wrote.
+    pub combined: Records,
     /// The job's output, or why it failed.
     pub output: Result<Records, String>,
     pub lapse: Option<Lapse>,
+    /// A command that left so much of its input unread that Hadoop would fail it.
+    pub stopped_reading: Option<String>,
 }
 
-/// A plan that is being carried out.
-#[derive(Debug)]
-pub struct Trial {
-    plan: Plan,
+/// A variation that is being carried out.
+struct Trial<'a> {
+    variation: &'a Variation,
+    plan: &'a LocalPlan,
     /// By task, so that a retry replaces what came before.
     mapped: Mutex<BTreeMap<usize, Records>>,
     reduced: Mutex<BTreeMap<usize, Records>>,
-    combined: AtomicU64,
+    combined: Mutex<BTreeMap<usize, Records>>,
     lapse: Mutex<Option<Lapse>>,
 }
 
-impl Plan {
+impl Variation {
     pub fn run(&self, job: &Job) -> Result<Outcome> {
+        let name = job.runtime.scratch.unique_name("trial");
+        let runtime = Runtime { scratch: job.runtime.scratch.within(&name), ..job.runtime.clone() };
+        let job = Job { id: job.id, plan: self.applied_to(&job.plan, &runtime)?, runtime };
         let (mapped, reduced, combined, lapse) = Default::default();
-        let trial = Arc::new(Trial { plan: self.clone(), mapped, reduced, combined, lapse });
-        let name = job.scratch.unique_name("trial");
-        let mut job = Job { trial: Some(trial.clone()), scratch: job.scratch.within(&name), ..job.clone() };
-        self.arrange(&mut job)?;
-        let summary = job::run(&job, &mut |_| {})?;
-        if !job.options.keep_scratch {
-            job.scratch.roots().iter().for_each(|root| remove_tree(&root.join(&name)));
+        let trial = Trial { variation: self, plan: &job.plan, mapped, reduced, combined, lapse };
+        let summary = exec::run(&job, Some(&trial), &mut |_| {})?;
+        if !job.runtime.options.keep_scratch {
+            job.runtime.scratch.roots().iter().for_each(|root| remove_tree(&root.join(&name)));
         }
 
         let failure = summary.attempts.iter().rev().find_map(|attempt| match &attempt.state {
@@ -98,57 +101,64 @@ impl Plan {
         });
         let joined = |tasks: &Mutex<BTreeMap<_, _>>| lock(tasks).values().flat_map(Records::iter).collect();
         let output = match (summary.outcome, failure) {
-            (Ok(()), _) => Ok(joined(if job.reducers > 0 { &trial.reduced } else { &trial.mapped })),
+            (Ok(()), _) => Ok(joined(if job.plan.reducers > 0 { &trial.reduced } else { &trial.mapped })),
             (Err(_), Some(failure)) => Err(failure),
             (Err(error), None) => return Err(error),
         };
         Ok(Outcome {
             mapped: joined(&trial.mapped),
-            combined: trial.combined.load(Relaxed),
+            combined: joined(&trial.combined),
+            stopped_reading: summary.attempts.iter().find_map(|attempt| attempt.stopped_reading.clone()),
             output,
             lapse: lock(&trial.lapse).take(),
         })
     }
 
-    fn arrange(&self, job: &mut Job) -> Result<()> {
-        job.splits = self.tasks.iter().enumerate().map(|(rank, task)| Split { rank, ..task.split.clone() }).collect();
-        job.properties.set("mapreduce.job.maps", job.splits.len());
-
+    /// The plan of a run that makes these choices, and writes nothing but to the scratch space of `runtime`.
+    fn applied_to(&self, plan: &LocalPlan, runtime: &Runtime) -> Result<LocalPlan> {
         // Tasks may write files of their own beside the parts.
-        let path = job.scratch.folder(0)?.join("output");
-        job.properties.set("mapreduce.output.fileoutputformat.outputdir", job.options.paths.uri(&path));
-        job.destination = Destination::Folder { path, existing: Existing::Join, marked: false };
-        job.output.writer = RecordWriter::Null;
+        let path = runtime.scratch.folder(0)?.join("output");
+        let mut properties = plan.properties.clone();
+        properties.set(MAPS, self.tasks.len());
+        properties.set(OUTPUT, runtime.options.paths.uri(&path));
+        let combiner = plan.steps.combiner.clone().filter(|_| self.passes != Passes::None);
+        Ok(LocalPlan {
+            properties,
+            splits: self.tasks.iter().enumerate().map(|(rank, task)| Split { rank, ..task.split.clone() }).collect(),
+            // A cluster does not mend a combiner's keys.
+            steps: Steps { combiner, recut: None, ..plan.steps.clone() },
+            sorting: plan.sorting.clone().map(|sorting| Sorting { spill: self.spill_rule(&sorting.spill), ..sorting }),
+            // With the pipes that Hadoop has, it shows as soon as there that a command stops reading.
+            limits: Limits { pipe_capacity: 64 << 10, ..plan.limits.clone() },
+            output: plan.output.discarding(),
+            destination: Destination::Folder { path, existing: Existing::Join, marked: false },
+            ..plan.clone()
+        })
+    }
 
-        // A cluster does not mend a combiner's keys.
-        job.steps.recut = None;
-        job.steps.combiner.take_if(|_| self.passes == Passes::None);
-        if let Some(spill) = job.sorting.as_mut().map(|sorting| &mut sorting.spill) {
-            let records = self.tasks.iter().flat_map(|task| task.records.iter());
-            let cost: usize = records.map(|record| METADATA + spill.size_of(&record)).sum();
-            if self.passes == Passes::Spills {
-                spill.percent = spill.percent.min((cost / 4).max(2 * METADATA) as f32 / spill.buffer as f32);
-                spill.min_spills_to_combine = 2;
-            } else if self.mapped {
-                // One spill, so that the passes are those of the plan.
-                (spill.buffer, spill.percent) = (spill.buffer.max(2 * cost), 1.0);
-            }
+    fn spill_rule(&self, rule: &SpillRule) -> SpillRule {
+        let records = self.tasks.iter().flat_map(|task| task.records.iter());
+        let cost: usize = records.map(|record| METADATA + rule.size_of(&record)).sum();
+        if self.passes == Passes::Spills {
+            let percent = rule.percent.min((cost / 4).max(2 * METADATA) as f32 / rule.buffer as f32);
+            SpillRule { percent, min_spills_to_combine: 2, ..rule.clone() }
+        } else if self.mapped {
+            // One spill, so that the passes are those of the variation.
+            SpillRule { buffer: rule.buffer.max(2 * cost), percent: 1.0, ..rule.clone() }
+        } else {
+            rule.clone()
         }
-        Ok(())
     }
 }
 
-/// Puts the trial that `job` is, if it is one, around a stage of `attempt`.
-pub fn around<'s>(job: &'s Job, attempt: &AttemptId, role: Role, stage: Box<dyn Stage + 's>) -> Box<dyn Stage + 's> {
-    match &job.trial {
-        Some(trial) => Box::new(Watched { job, trial, task: attempt.task, role, stage }),
-        None => stage,
+impl Interposer for Trial<'_> {
+    fn around<'s>(&'s self, attempt: &AttemptId, role: Role, stage: Box<dyn Stage + 's>) -> Box<dyn Stage + 's> {
+        Box::new(Watched { trial: self, task: attempt.task, role, stage })
     }
 }
 
 struct Watched<'s> {
-    job: &'s Job,
-    trial: &'s Trial,
+    trial: &'s Trial<'s>,
     task: usize,
     role: Role,
     stage: Box<dyn Stage + 's>,
@@ -156,11 +166,11 @@ struct Watched<'s> {
 
 impl Stage for Watched<'_> {
     fn run(&self, input: &dyn Source, output: &mut dyn Sink) -> Result<()> {
-        let Trial { plan, mapped, reduced, .. } = self.trial;
+        let Trial { variation, mapped, reduced, .. } = self.trial;
         match self.role {
-            Role::Mapper if plan.mapped => drain(&Replay::new(&plan.tasks[self.task].records), output),
+            Role::Mapper if variation.mapped => drain(&Replay::new(&variation.tasks[self.task].records), output),
             Role::Mapper => {
-                let records = self.pass(&plan.tasks[self.task].records)?;
+                let records = self.pass(&variation.tasks[self.task].records)?;
                 drain(&Replay::new(&records), output)?;
                 lock(mapped).insert(self.task, records);
                 Ok(())
@@ -181,8 +191,8 @@ impl Stage for Watched<'_> {
 
 impl Watched<'_> {
     fn hold(&self, fill: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<Records> {
-        let mut held = Held::new(self.job.limits.memory);
-        fill(&mut held).map(|()| held.records)
+        let mut kept = BoundedRecords::new(self.trial.plan.limits.memory);
+        fill(&mut kept).map(|()| kept.records)
     }
 
     fn pass(&self, records: &Records) -> Result<Records> {
@@ -190,7 +200,7 @@ impl Watched<'_> {
     }
 
     fn combine(&self, records: Records) -> Result<Records> {
-        let passes = match self.trial.plan.passes {
+        let passes = match self.trial.variation.passes {
             Passes::None => 0,
             Passes::Once | Passes::Spills => 1,
             Passes::Twice => 2,
@@ -198,10 +208,10 @@ impl Watched<'_> {
         };
         (0..passes).try_fold(records, |given, pass| {
             let written = self.pass(&given)?;
-            self.trial.combined.fetch_add(FixedState::default().hash_one(&written.bytes), Relaxed);
+            written.iter().for_each(|record| lock(&self.trial.combined).entry(self.task).or_default().push(record));
             if pass == 0 && !given.is_empty() {
                 let mut gravest = lock(&self.trial.lapse);
-                *gravest = gravest.take().max(lapse(&self.job.steps, &given, &written));
+                *gravest = gravest.take().max(lapse(&self.trial.plan.steps, &given, &written));
             }
             Ok(written)
         })

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::InputFormat;
 use crate::error::{Error, Result};
+use crate::hadoop::{Paths, Properties, Settings};
 use crate::io::file::InputFile;
 use crate::io::glob;
 use crate::io::listing::{Lister, Subfolders, is_pipe};
 use crate::io::scratch::Scratch;
-use crate::job::{Paths, Properties};
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const IGNORE_FOLDERS: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";

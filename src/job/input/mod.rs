@@ -4,7 +4,7 @@ mod listing;
 
 pub use listing::{Listing, patterns};
 
-use super::{Properties, Request, format_class};
+use super::{JobSpec, format_class};
 use crate::error::{Error, Result};
 use crate::format::Kinds;
 pub use crate::format::input::{InputFormat, RecordReader};
@@ -12,6 +12,7 @@ pub use crate::format::lines::{LineKey, LineParser};
 use crate::format::sequence::SYNC_INTERVAL;
 pub use crate::format::split::{FileRange, MOST_TASKS, Split, Splitter};
 use crate::format::xml::Marks;
+use crate::hadoop::{Properties, Settings};
 use crate::io::file::InputFile;
 use crate::io::listing::is_pipe;
 use crate::record::decode::Decoding;
@@ -24,11 +25,11 @@ const AUTO: &str = "AutoInputFormat";
 const STREAM: &str = "StreamInputFormat";
 
 impl InputFormat {
-    pub fn new(request: &Request, properties: &Properties) -> Result<Self> {
+    pub fn new(spec: &JobSpec, properties: &Properties) -> Result<Self> {
         let known = ["TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat", "CombineTextInputFormat"];
         let known = [known, [SEQUENCE, SEQUENCE_AS_TEXT, AUTO, STREAM]].concat();
-        let name = format_class("-inputformat", request.input_format.as_deref(), &known)?;
-        let name = effective_format(request, name)?;
+        let name = format_class("-inputformat", spec.input_format.as_deref(), &known)?;
+        let name = effective_format(spec, name)?;
         let smallest = if [SEQUENCE, SEQUENCE_AS_TEXT].contains(&name) { SYNC_INTERVAL } else { 1 };
         let positive = |name| properties.positive(name);
         let splitter = match name {
@@ -79,10 +80,9 @@ impl InputFormat {
 }
 
 /// The format that is really used, if `-inputformat` names `format`.
-fn effective_format(request: &Request, format: &'static str) -> Result<&'static str> {
-    let is_replaceable =
-        request.input_format.is_none() || ["KeyValueTextInputFormat", SEQUENCE, STREAM].contains(&format);
-    match &request.input_reader {
+fn effective_format(spec: &JobSpec, format: &'static str) -> Result<&'static str> {
+    let is_replaceable = spec.input_format.is_none() || ["KeyValueTextInputFormat", SEQUENCE, STREAM].contains(&format);
+    match &spec.input_reader {
         Some(reader) if is_replaceable => {
             format_class("-inputreader", Some(reader), &["StreamXmlRecordReader"]).map(|_| STREAM)
         }

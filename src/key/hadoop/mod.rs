@@ -3,7 +3,6 @@
 mod options;
 mod order;
 mod partitioner;
-pub mod settings;
 
 pub use order::{KeyFieldOrder, LongOrder};
 pub use partitioner::{KeyFieldPartitioner, LongPartitioner};

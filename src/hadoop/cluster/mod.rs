@@ -1,0 +1,8 @@
+//! A real cluster, reached through the commands of an installed Hadoop.
+
+mod client;
+pub mod fate;
+mod folder;
+
+pub use client::Client;
+pub use folder::{Folder, Replacement};

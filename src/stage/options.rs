@@ -1,0 +1,134 @@
+//! The options and the life cycle that the four stages share.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+
+use super::Tool;
+use crate::error::{Result, tell};
+use crate::hadoop::Task;
+use crate::hadoop::settings::SORT_MB;
+use crate::io::output::Output;
+use crate::io::scratch::Scratch;
+use crate::os::limits;
+use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
+use crate::record::context::BadData;
+use crate::record::counters::OWN_GROUP;
+use crate::record::decode::{Decoding, Stdin};
+use crate::record::evidence::Scope;
+use crate::record::scan::LineEnd;
+use crate::record::text::KeyCut;
+use crate::record::{Context, Counter};
+
+/// What the user has stated. The rest comes from the task that the stage runs in, if any, or else from the machine.
+#[derive(Clone, Debug, Default)]
+pub struct StageOptions {
+    /// None means standard input.
+    pub files: Vec<PathBuf>,
+    pub output: Option<PathBuf>,
+    pub separator: Option<Vec<u8>>,
+    pub key_fields: Option<usize>,
+    pub line_end: LineEnd,
+    pub encoding: Option<&'static Encoding>,
+    pub bad_data: BadData,
+    pub max_record: Option<usize>,
+    pub memory: Option<usize>,
+    pub scratch_folders: Vec<PathBuf>,
+    pub threads: Option<usize>,
+    pub stats: bool,
+}
+
+impl StageOptions {
+    /// `default`, with whatever the flags change.
+    pub fn key_cut(&self, default: KeyCut) -> KeyCut {
+        KeyCut {
+            separator: self.separator.clone().unwrap_or(default.separator),
+            fields: self.key_fields.unwrap_or(default.fields),
+        }
+    }
+
+    /// Where the key ends in the lines that the stage reads.
+    pub fn input_cut(&self, task: Option<&Task>) -> Result<KeyCut> {
+        Ok(self.key_cut(task.map(Task::input_cut).transpose()?.unwrap_or_default()))
+    }
+
+    pub fn decoding(&self) -> Decoding {
+        self.encoding.map_or(Decoding::Marked, Decoding::Stated)
+    }
+
+    pub fn read_options(&self, task: Option<&Task>) -> ReadOptions {
+        ReadOptions {
+            line_end: self.line_end,
+            max_record: self.max_record.unwrap_or(256 << 20).min(LONGEST_RECORD),
+            decoding: self.decoding(),
+            stdin: task.map_or(Stdin::Unknown, Task::stdin),
+            ..ReadOptions::default()
+        }
+    }
+
+    pub fn memory(&self, task: Option<&Task>) -> usize {
+        let of_task = || task.map(|task| task.count(SORT_MB).unwrap_or(100).saturating_mul(1 << 20));
+        self.memory.or_else(of_task).unwrap_or_else(|| limits::memory() / 4)
+    }
+
+    /// A task keeps to the cores that its container was given.
+    pub fn threads(&self, task: Option<&Task>) -> usize {
+        let of_task = |task: &Task| task.count(&task.side().property("cpu.vcores")).unwrap_or(1).min(limits::cores());
+        self.threads.or_else(|| task.map(of_task)).unwrap_or_else(limits::cores)
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch::new(self.scratch_folders.clone(), false)
+    }
+
+    /// Does a stage's `work`, puts its output in place and reports its counters, of which those
+    /// in `shown` appear under `--stats` even if they are zero.
+    pub fn run(
+        &self,
+        tool: Tool,
+        task: Option<&Task>,
+        shown: &[Counter],
+        work: impl FnOnce(&Context, &Output) -> Result<()>,
+    ) -> Result<()> {
+        let output = self.output.as_deref().map_or_else(Output::stdout, Output::replacing)?;
+        let context = Context::new(if task.is_some() { Scope::Share } else { Scope::WholeInput });
+        thread::scope(|scope| {
+            let (_working, stopped) = mpsc::channel::<()>();
+            if let Some(task) = task {
+                scope.spawn(|| report_progress(tool, task, &context, stopped));
+            }
+            work(&context, &output)
+        })?;
+        context.evidence().verdict()?;
+        output.finish()?;
+
+        let skipped = context.counters().get(Counter::BadRecordsSkipped);
+        if let Some(task) = task {
+            task.listener().reports(context.evidence()).into_iter().for_each(|report| task.report(report));
+            if skipped > 0 {
+                task.report(format_args!("counter:{OWN_GROUP},Bad records skipped,{skipped}"));
+            }
+        } else if skipped > 0 {
+            tell(format_args!("{}: skipped {skipped} bad record{}", tool.name(), if skipped == 1 { "" } else { "s" }));
+        }
+        if self.stats {
+            tell(context.counters().block(shown));
+        }
+        Ok(())
+    }
+}
+
+/// Keeps Hadoop from taking long, silent work for a hang. A stage that really is stuck stays silent.
+fn report_progress(tool: Tool, task: &Task, context: &Context, stopped: mpsc::Receiver<()>) {
+    let interval = (task.timeout() / 4).clamp(Duration::from_millis(10), Duration::from_secs(10));
+    let mut seen = 0;
+    while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+        if std::mem::replace(&mut seen, context.ticks()) != seen {
+            let read = context.counters().get(Counter::BytesRead);
+            task.report(format_args!("status:{} has read {read} bytes", tool.name()));
+        }
+    }
+}
