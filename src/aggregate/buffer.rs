@@ -63,7 +63,8 @@ impl GroupBuffer {
 
     pub fn clear(&mut self) {
         self.recent.clear();
-        (self.sorter, self.sorted) = (None, None);
+        self.sorter = None;
+        self.sorted = None;
     }
 
     /// The memory held, and that needed to sort it and to write it as states.

@@ -14,8 +14,16 @@ use crate::shuffle::Shuffle;
 pub struct Settings<'a> {
     pub operation: &'a Operation,
     pub list_separator: &'a [u8],
-    /// Where the values of a group go that outgrows memory; a combiner flushes instead.
+    /// Sorts the values of a group that outgrows memory. A combiner has none, as it writes its table out instead.
     pub overflow: Option<Shuffle>,
+}
+
+/// How much of a state fitted in one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Written {
+    All,
+    /// The rest stays for another line with the same key.
+    Part,
 }
 
 /// One group's state for one operation. The default has seen nothing.
@@ -28,11 +36,11 @@ pub trait Accumulator: Default + Send {
         false
     }
 
-    /// Takes the values behind a state that is not empty.
+    /// Reads one step of a partial state, such as a count and a sum. It is called until the state is empty.
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()>;
 
-    /// Moves this state into `out`, and returns true if some of it had to stay for another line.
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool>;
+    /// Moves this state into `out`, as far as that has room.
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written>;
 
     /// Appends the result, and leaves this as new.
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()>;
@@ -47,7 +55,7 @@ pub trait Column: Send {
     fn prefetch(&self, groups: &[u32]);
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
-    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<bool>;
+    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<Written>;
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()>;
     /// Gives `group` the number 0, and drops the others.
     fn keep_only(&mut self, group: usize);
@@ -76,7 +84,9 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     }
 
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
-        let (accumulators, plain, mut grown) = (&mut self.groups[..], &values.plain[..], 0);
+        let accumulators = &mut self.groups[..];
+        let plain = &values.plain[..];
+        let mut grown = 0;
         for (index, &group) in groups.iter().enumerate() {
             let accumulator = &mut accumulators[group as usize];
             if plain.get(index).is_some_and(|&number| accumulator.add_plain(number)) {
@@ -100,7 +110,7 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
         Ok(())
     }
 
-    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<bool> {
+    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<Written> {
         self.groups[group].write_state(&mut WordWriter::new(out))
     }
 
@@ -132,7 +142,7 @@ impl<'a> Columns<'a> {
         self.0.iter_mut().for_each(|column| column.resize(groups));
     }
 
-    /// Adds what was `taken` from `records`, whose group numbers are `groups`.
+    /// Adds a `portion` of `records`, whose group numbers are `groups`.
     pub fn absorb(
         &mut self,
         reader: &ValueReader,

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::Aggregation;
 use super::groups::Groups;
+use super::partial::Audience;
 use crate::error::Result;
 use crate::os::lock;
 use crate::record::{BATCH, Context, Record, Records, Sink};
@@ -18,7 +19,7 @@ const TRIAL_GROUPS: usize = 1 << 17;
 const NEIGHBOURS: usize = 3;
 /// That search takes as long as to sort this many bytes of keys.
 const SEARCH_COST: usize = 12;
-/// Where it has not paid, so many portions of states go without it.
+/// After a search that did not pay, this many lists of states are written without one.
 const PAUSE: usize = 7;
 
 /// Keeps a table of groups, and writes it out, in the order first seen, when it is full and at the end.
@@ -96,7 +97,7 @@ impl<'a, 's> Combiner<'a, 's> {
         if is_full || is_useless { self.write_groups() } else { Ok(()) }
     }
 
-    /// Leaves a new table: room that was kept for short keys and for long ones would add up to twice the budget.
+    /// Starts a new table. A reused one would keep its room for short keys and for long ones, up to twice the budget.
     fn take_groups(&mut self) -> Groups<'a> {
         self.absorbed = 0;
         std::mem::replace(&mut self.groups, Groups::new(self.aggregation, &self.context))
@@ -107,10 +108,11 @@ impl<'a, 's> Combiner<'a, 's> {
         self.write_states(&groups, &[])
     }
 
-    /// Threads often meet the same keys, and a long key is quicker to find than to sort. So they lay
-    /// their last tables open, and a state goes to a neighbour that is yet to write its key.
+    /// Threads often meet the same keys, and a long key is quicker to find than to sort. So threads share
+    /// their last tables, and a state is merged into a neighbour's table if that has yet to write the same key.
     fn write_last_groups(&mut self, BeforeSort { last_tables, finished, .. }: &BeforeSort<'a>) -> Result<()> {
-        let (own, count) = (finished.fetch_add(1, Ordering::Relaxed), last_tables.len());
+        let own = finished.fetch_add(1, Ordering::Relaxed);
+        let count = last_tables.len();
         *lock(&last_tables[own]) = self.take_groups();
         // A thread that is done with its own table helps with the others.
         for first in own..own + count {
@@ -122,14 +124,21 @@ impl<'a, 's> Combiner<'a, 's> {
 
     fn write_states(&mut self, groups: &Mutex<Groups>, neighbours: &[&Mutex<Groups>]) -> Result<()> {
         let key_bytes = |states: &[Record]| states.iter().map(|state| state.key.len()).sum::<usize>();
-        let (mut states, mut pause) = (Records::default(), 0);
-        while lock(groups).move_out(&mut states, self.before_sort.is_some())? {
+        let mut states = Records::default();
+        let mut pause = 0;
+        let audience = if self.before_sort.is_some() { Audience::ThisProcess } else { Audience::Anyone };
+        loop {
+            lock(groups).move_out(&mut states, audience)?;
+            if states.is_empty() {
+                return Ok(());
+            }
             self.context.tick()?;
             let mut states = states.iter().collect_vec();
             if pause > 0 {
                 pause -= 1;
             } else {
-                let (offered, before) = (states.len(), key_bytes(&states));
+                let offered = states.len();
+                let before = key_bytes(&states);
                 neighbours.iter().try_for_each(|neighbour| lock(neighbour).absorb_known(&mut states))?;
                 if before - key_bytes(&states) < SEARCH_COST * offered {
                     pause = PAUSE;
@@ -137,7 +146,6 @@ impl<'a, 's> Combiner<'a, 's> {
             }
             states.chunks(BATCH).try_for_each(|batch| self.output.write(batch))?;
         }
-        Ok(())
     }
 }
 

@@ -1,7 +1,8 @@
 //! A table of groups: records go in, in any order, and partial states come out.
 
 use super::Aggregation;
-use super::column::Columns;
+use super::column::{Columns, Written};
+use super::partial::Audience;
 use super::reader::ValueReader;
 use super::table::{ABSENT, KeyTable};
 use crate::error::Result;
@@ -9,7 +10,7 @@ use crate::os::simd::append;
 use crate::record::{BATCH, Context, Record, Records};
 
 /// How many bytes of states are moved out at a time.
-const PORTION: usize = 256 << 10;
+const STATE_BYTES: usize = 256 << 10;
 
 pub struct Groups<'a> {
     aggregation: &'a Aggregation,
@@ -22,7 +23,8 @@ pub struct Groups<'a> {
 
 impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
-        let (reader, columns) = (ValueReader::new(aggregation, context), Columns::new(aggregation, None));
+        let reader = ValueReader::new(aggregation, context);
+        let columns = Columns::new(aggregation, None);
         Self { aggregation, reader, table: KeyTable::default(), columns, moved: 0 }
     }
 
@@ -46,19 +48,25 @@ impl<'a> Groups<'a> {
         })
     }
 
-    /// Takes from `states` those whose groups are still here.
+    /// Merges the `states` whose groups are still in this table, and leaves the others in the list.
     pub fn absorb_known(&mut self, states: &mut Vec<Record>) -> Result<()> {
         if self.len() == 0 {
             return Ok(());
         }
-        let (mut left, mut groups, mut known) = (0, [0; BATCH], [Record::default(); BATCH]);
+        let mut left = 0;
+        let mut groups = [0; BATCH];
+        let mut known = [Record::default(); BATCH];
         for start in (0..states.len()).step_by(BATCH) {
-            let (batch, mut count) = (start..states.len().min(start + BATCH), 0);
+            let batch = start..states.len().min(start + BATCH);
+            let mut count = 0;
             self.table.find(&states[batch.clone()], &mut groups[..batch.len()]);
             // Each state is put in both lists and stays in one, which needs no branch.
             for index in batch {
-                let (state, group) = (states[index], groups[index - start]);
-                (known[count], groups[count], states[left]) = (state, group, state);
+                let state = states[index];
+                let group = groups[index - start];
+                known[count] = state;
+                groups[count] = group;
+                states[left] = state;
                 count += usize::from(group != ABSENT);
                 left += usize::from(group == ABSENT);
             }
@@ -70,51 +78,54 @@ impl<'a> Groups<'a> {
         Ok(())
     }
 
-    /// Fills `states` with those of the next groups, in the order first seen; false if none are left.
-    /// States `for_sort` never leave the process, and the sort can use the memory that their keys held.
-    pub fn move_out(&mut self, states: &mut Records, for_sort: bool) -> Result<bool> {
+    /// Fills `states` with those of the next groups, in the order first seen, or empties it if none are left.
+    /// The memory of their keys is released at once, for the sort to use.
+    pub fn move_out(&mut self, states: &mut Records, audience: Audience) -> Result<()> {
         states.clear();
         let first = self.moved;
-        while self.moved < self.len() && states.size() < PORTION {
+        while self.moved < self.len() && states.size() < STATE_BYTES {
             append(&mut states.bytes, self.table.key(self.moved));
             states.end_key();
-            let goes_on = self.write_state(&mut states.bytes, for_sort)?;
+            let written = self.write_state(&mut states.bytes, audience)?;
             states.end_value();
-            self.moved += usize::from(!goes_on);
+            self.moved += usize::from(written == Written::All);
         }
         if self.moved < self.len() {
             self.table.forget(first..self.moved);
         } else if !states.is_empty() {
             // The thread that empties a table frees it, as others may still look into it.
-            (self.table, self.columns, self.moved) = (KeyTable::default(), Columns::new(self.aggregation, None), 0);
+            self.table = KeyTable::default();
+            self.columns = Columns::new(self.aggregation, None);
+            self.moved = 0;
         }
-        Ok(!states.is_empty())
+        Ok(())
     }
 
-    /// Appends the next group's state, and returns true if some of it had to stay for another line.
+    /// Appends the next group's state, which for a lone sum, minimum or maximum is a plain number if that can be read back.
     #[inline]
-    fn write_state(&mut self, out: &mut Vec<u8>, for_sort: bool) -> Result<bool> {
-        let (start, mut goes_on) = (out.len(), false);
+    fn write_state(&mut self, out: &mut Vec<u8>, audience: Audience) -> Result<Written> {
+        let start = out.len();
+        let mut written = Written::All;
         let mut write_columns = |out: &mut Vec<u8>| {
             for column in &mut self.columns.0 {
-                goes_on |= column.write_state(self.moved, out)?;
+                written = written.max(column.write_state(self.moved, out)?);
                 out.push(b';');
             }
             out.pop();
             Ok(())
         };
         if !self.aggregation.operations.combine_to_numbers() {
-            self.reader.format.write(for_sort, out, write_columns)?;
-            return Ok(goes_on);
+            self.reader.format.write(audience, out, write_columns)?;
+            return Ok(written);
         }
         write_columns(out)?;
-        if !self.reader.takes(&out[start..]) {
+        if !self.reader.accepts_number(&out[start..]) {
             let mut number = out.split_off(start);
-            self.reader.format.write(for_sort, out, |out| {
+            self.reader.format.write(audience, out, |out| {
                 out.append(&mut number);
                 Ok(())
             })?;
         }
-        Ok(false)
+        Ok(Written::All)
     }
 }

@@ -5,8 +5,8 @@
 //! mr-reduce    records -> Combiner, while it helps -> shuffle -> Reducer (neighbours) -> results
 //! ```
 //!
-//! Both number their groups and hand batches to the same [`column::Column`]s; they differ in how
-//! they find a record's group and in the last step.
+//! Both parse values with a [`reader::ValueReader`], give each group a number, and add the values to one
+//! [`column::Column`] for each operation. They differ in how they find a record's group, and in the last step.
 
 mod buffer;
 mod column;

@@ -12,8 +12,7 @@ use crate::error::{Error, Result};
 use crate::os::simd::append;
 
 const MARK: &[u8] = b"%mr";
-/// Starts a state that never leaves the process, and so needs no name or checksum. No line has
-/// both these bytes, whichever of them ends lines.
+/// Starts a state for [`Audience::ThisProcess`]. No input value can start like this, since either LF or NUL ends lines.
 const PRIVATE_MARK: &[u8] = b"\n\0";
 const VERSION: &[u8] = b"1";
 /// An operation that keeps its values goes on in another line once it has written this much.
@@ -40,6 +39,14 @@ fn hex_digit(nibble: u8) -> u8 {
     b"0123456789abcdef"[usize::from(nibble & 15)]
 }
 
+/// Who will read a state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// The sort within this process, so the state needs no name or checksum.
+    ThisProcess,
+    Anyone,
+}
+
 /// Reads and writes the states of one list of operations.
 pub struct Format {
     /// All that precedes the first operation's state.
@@ -54,14 +61,14 @@ impl Format {
     /// Appends a value whose states, with a `;` between them, `write_states` appends.
     pub fn write(
         &self,
-        private: bool,
+        audience: Audience,
         out: &mut Vec<u8>,
         write_states: impl FnOnce(&mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         let start = out.len();
-        append(out, if private { PRIVATE_MARK } else { &self.head });
+        append(out, if audience == Audience::ThisProcess { PRIVATE_MARK } else { &self.head });
         write_states(out)?;
-        if !private {
+        if audience == Audience::Anyone {
             out.extend(checksum(&out[start..]));
         }
         Ok(())

@@ -26,7 +26,7 @@ const GOOD_RECORD: &str = "a good record to reduce";
 struct Reading {
     field: Option<usize>,
     numeric: bool,
-    /// Without `field`: whether the value may have several.
+    /// Without `field`, a value of several fields is taken whole, and is not bad data.
     whole: bool,
 }
 
@@ -59,7 +59,7 @@ pub struct ValueReader<'a> {
     pub reading_of: Vec<usize>,
     pub format: Format,
     separator: Finder<'a>,
-    /// A value that is a number is then one field, with no search for the separator.
+    /// The separator cannot be part of a plain number, so such a value is known to be one field without a search.
     numbers_lack_separator: bool,
     /// Under `--skip-bad`: no good record has come here yet, so it may turn out that all are skipped.
     lacks_good_record: Cell<bool>,
@@ -148,7 +148,7 @@ impl<'a> ValueReader<'a> {
 
     /// Whether a `number` that was computed would be taken as a value.
     #[inline]
-    pub fn takes(&self, number: &[u8]) -> bool {
+    pub fn accepts_number(&self, number: &[u8]) -> bool {
         number.len() <= MAX_DIGITS && (self.numbers_lack_separator || self.find(number).is_none())
     }
 

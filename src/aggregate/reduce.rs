@@ -42,8 +42,8 @@ impl<'a> Reducer<'a> {
         output: Box<dyn Sink + 'a>,
     ) -> Self {
         let context = overflow.context.clone();
-        let (reader, mut columns) =
-            (ValueReader::new(aggregation, &context), Columns::new(aggregation, Some(overflow)));
+        let reader = ValueReader::new(aggregation, &context);
+        let mut columns = Columns::new(aggregation, Some(overflow));
         columns.resize(1);
         // A total has its one group even without records.
         let open_key = aggregation.total.then(Vec::new);
@@ -92,7 +92,8 @@ impl Sink for Reducer<'_> {
         reader.read(records, |portion| {
             let part = &records[portion.range()];
             let open_key = open_key.get_or_insert_with(|| part[0].key.to_vec());
-            let (mut previous, mut last) = (&open_key[..], 0);
+            let mut previous = &open_key[..];
+            let mut last = 0;
             groups.clear();
             groups.extend(part.iter().map(|record| {
                 last += u32::from(

@@ -36,7 +36,8 @@ impl Reduction {
         if self.grouped {
             return self.reduce(source, Stretches::Consecutive, None, shuffle, output);
         }
-        let (Aggregation { operations, separator, .. }, widths) = (&self.aggregation, Widths::default());
+        let Aggregation { operations, separator, .. } = &self.aggregation;
+        let widths = Widths::default();
         let source = tap(source, |records: &[Record]| {
             if operations.is_join() {
                 widths.learn(records, separator);
@@ -51,7 +52,8 @@ impl Reduction {
     /// Checks the records of `source` and sorts them, combining them first where that saves work.
     /// Half the memory is left for group tables and, later, for large groups.
     pub fn sort(&self, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
-        let (aggregation, half) = (&self.aggregation, Shuffle { memory: shuffle.memory / 2, ..shuffle.clone() });
+        let aggregation = &self.aggregation;
+        let half = Shuffle { memory: shuffle.memory / 2, ..shuffle.clone() };
         let front = BeforeSort::new(aggregation, &half);
         half.sort_through(source, aggregation.operations.depend_on_order(), &front)
     }
@@ -85,7 +87,8 @@ impl Reduction {
         shuffle: &Shuffle,
         output: &MakeSink,
     ) -> Result<()> {
-        let (aggregation, context) = (&self.aggregation, &shuffle.context);
+        let aggregation = &self.aggregation;
+        let context = &shuffle.context;
         let threads = if stretches == Stretches::Consecutive { 1 } else { shuffle.threads };
         // Each operation, or side of a join, may hold a large group on each thread.
         let memory = shuffle.memory / 2 / threads / aggregation.operations.len().max(2);

@@ -123,7 +123,8 @@ impl KeyTable {
 
     #[inline(always)]
     fn look_up<const ADDS: bool>(&mut self, records: &[Record], groups: &mut [u32]) {
-        let (mut packed, mut hashes) = ([NO_KEY; BATCH], [0; BATCH]);
+        let mut packed = [NO_KEY; BATCH];
+        let mut hashes = [0; BATCH];
         let mask = self.slots.len() - 1;
         for ((record, packed), hash) in records.iter().zip(&mut packed).zip(&mut hashes) {
             let (first, second) = self.pack(record.key);
@@ -148,13 +149,15 @@ impl KeyTable {
             *group = group.wrapping_sub(1);
         }
         // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
-        let (mut likely, mut unlikely) = (Indices::default(), Indices::default());
+        let mut likely = Indices::default();
+        let mut unlikely = Indices::default();
         for index in missed.iter() {
             let (place, second) = words(self.keys[groups[index].wrapping_add(1) as usize]);
             let is_likely = (second >= LONG) & (second == words(packed[index]).1);
             // For the others, the arena's first byte stands in.
             let place = select_unpredictable(is_likely, place, 1 << 32);
-            let (start, last) = (self.arena.as_ptr().wrapping_add(place as u32 as usize), (place >> 32) as usize - 1);
+            let start = self.arena.as_ptr().wrapping_add(place as u32 as usize);
+            let last = (place >> 32) as usize - 1;
             [0, last.min(64), last].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
@@ -172,7 +175,8 @@ impl KeyTable {
     /// Whether `key` is the one at `index`.
     #[inline(always)]
     fn holds(&self, index: u32, key: &[u8], packed: Packed) -> bool {
-        let (known, second) = (self.keys[index as usize], words(packed).1);
+        let known = self.keys[index as usize];
+        let second = words(packed).1;
         if second < LONG { known == packed } else { words(known).1 == second && self.key(index as usize - 1) == key }
     }
 
@@ -194,7 +198,8 @@ impl KeyTable {
 
     #[inline(always)]
     fn probe<const ADDS: bool>(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
-        let (second, mask) = (words(packed).1, self.slots.len() - 1);
+        let second = words(packed).1;
+        let mask = self.slots.len() - 1;
         let mut slot = hash as usize & mask;
         while let found @ 1.. = self.slots[slot] {
             if found ^ hash <= INDEX && self.holds(found & INDEX, key, packed) {
@@ -250,7 +255,8 @@ mod tests {
 
         #[test]
         fn keys_are_numbered_as_first_seen(keys in prop::collection::vec("(.{13})?[\0ab]{0,6}|x{14,17}[0-9]?", 0..2000)) {
-            let (mut table, distinct) = (KeyTable::default(), keys.iter().unique().collect_vec());
+            let mut table = KeyTable::default();
+            let distinct = keys.iter().unique().collect_vec();
             for keys in keys.chunks(BATCH) {
                 let records = keys.iter().map(|key| Record { key: key.as_bytes(), value: b"" }).collect_vec();
                 let mut groups = vec![0; keys.len()];
@@ -263,7 +269,8 @@ mod tests {
             let forgotten = distinct.len() / 2;
             table.forget(0..forgotten);
             for (group, key) in distinct.iter().enumerate() {
-                let (unknown, mut found) = (format!("{key}\n"), [0; 2]);
+                let unknown = format!("{key}\n");
+                let mut found = [0; 2];
                 table.find(&[key, &unknown].map(|key| Record { key: key.as_bytes(), value: b"" }), &mut found);
                 prop_assert_eq!(found, [if group < forgotten { ABSENT } else { group as u32 }, ABSENT]);
             }

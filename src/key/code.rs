@@ -11,6 +11,13 @@ pub const MISSING: u8 = 0;
 const END: u8 = 1;
 const ESCAPE: u8 = 2;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Direction {
+    #[default]
+    Ascending,
+    Descending,
+}
+
 /// Appends the code of `text`, which compares by unsigned bytes.
 #[inline(always)]
 pub fn text(text: &[u8], out: &mut Vec<u8>) {

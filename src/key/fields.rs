@@ -39,7 +39,9 @@ impl<'a> Fields<'a> {
         if self.separator.len() != 1 {
             return self.long_separator_after(field);
         }
-        let (mut mask, mut base, mut to_pass) = (self.head, 0, field);
+        let mut mask = self.head;
+        let mut base = 0;
+        let mut to_pass = field;
         loop {
             while mask != 0 {
                 if to_pass == 0 {

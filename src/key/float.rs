@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 
-use super::code;
+use super::code::{self, Direction};
 use super::number::{Numeral, ZERO, leading_digits, pack_digits, without_leading_zeros, without_trailing_zeros};
 
 const NOT_NUMERIC: u8 = 0;
@@ -60,7 +60,7 @@ fn encode_magnitude(number: &Numeral, exponent: i64, out: &mut Vec<u8>) {
         out.push(if power < 0 { TINY } else { HUGE });
         out.extend_from_slice(&power.to_be_bytes());
     }
-    pack_digits(digits, false, out);
+    pack_digits(digits, Direction::Ascending, out);
 }
 
 fn signed(text: &[u8]) -> (bool, &[u8]) {
@@ -83,7 +83,10 @@ pub fn exponent(text: &[u8], letter: u8) -> Option<(i64, &[u8])> {
 /// and returns what follows it too. The result is as exact and as wide as any hardware's floats.
 pub fn hex_to_decimal(text: &[u8]) -> Option<(String, &[u8])> {
     let [b'0', b'x' | b'X', digits @ ..] = text else { return None };
-    let (mut mantissa, mut power, mut has_point, mut length) = (0u128, 0i64, false, 0);
+    let mut mantissa = 0u128;
+    let mut power = 0i64;
+    let mut has_point = false;
+    let mut length = 0;
     for &byte in digits {
         match char::from(byte).to_digit(16) {
             Some(digit) if mantissa >> 124 == 0 => {

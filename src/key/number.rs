@@ -1,6 +1,6 @@
 //! Numbers at the start of a text, and their [codes](super::code), which are exact at any length.
 
-use super::code;
+use super::code::{self, Direction};
 use crate::os::simd::first_16;
 
 /// The first byte of the code of zero. Those of positive numbers lie above it, and flipped, below.
@@ -60,15 +60,17 @@ impl<'a> Numeral<'a> {
         self.fraction.map_or(&[], without_trailing_zeros)
     }
 
-    /// Appends the code of this number, for descending order if `reversed`.
+    /// Appends the code of this number.
     ///
     /// A short whole part takes one to seven bytes: a set bit, three bits that count the further
     /// bytes, the value, and a bit that says whether a fraction follows.
     #[inline(always)]
-    pub fn encode(&self, reversed: bool, out: &mut Vec<u8>) {
-        let flipped = reversed != (self.has_minus & !self.is_zero());
+    pub fn encode(&self, direction: Direction, out: &mut Vec<u8>) {
+        // A negative number has the code of its magnitude in the opposite direction.
+        let flipped = (direction == Direction::Descending) != (self.has_minus & !self.is_zero());
+        let direction = if flipped { Direction::Descending } else { Direction::Ascending };
         if self.magnitude >= 10u64.pow(SHORT_DIGITS as u32) {
-            return self.encode_long(flipped, out);
+            return self.encode_long(direction, out);
         }
         let fraction = self.significant_fraction();
         let payload = self.magnitude << 1 | u64::from(!fraction.is_empty());
@@ -78,13 +80,14 @@ impl<'a> Numeral<'a> {
         out.extend_from_slice(&(if flipped { !word } else { word }).to_be_bytes());
         out.truncate(end);
         if !fraction.is_empty() {
-            pack_digits([fraction, &[]], flipped, out);
+            pack_digits([fraction, &[]], direction, out);
         }
     }
 
     #[inline(never)]
-    fn encode_long(&self, flipped: bool, out: &mut Vec<u8>) {
-        let (start, whole) = (out.len(), self.significant_whole());
+    fn encode_long(&self, direction: Direction, out: &mut Vec<u8>) {
+        let start = out.len();
+        let whole = self.significant_whole();
         match whole.len() - (SHORT_DIGITS + 1) {
             extra if extra < usize::from(LONGEST - LONG) => out.push(LONG + extra as u8),
             extra => {
@@ -92,17 +95,17 @@ impl<'a> Numeral<'a> {
                 out.extend_from_slice(&(extra as u32).to_be_bytes());
             }
         }
-        if flipped {
+        if direction == Direction::Descending {
             code::reverse(out, start);
         }
-        pack_digits([whole, self.significant_fraction()], flipped, out);
+        pack_digits([whole, self.significant_fraction()], direction, out);
     }
 }
 
 /// Appends the digits of both `parts` two to a byte, whose low bit says whether more follow.
 /// There must be at least one.
-pub(super) fn pack_digits(parts: [&[u8]; 2], flipped: bool, out: &mut Vec<u8>) {
-    let flip = if flipped { 0xff } else { 0 };
+pub(super) fn pack_digits(parts: [&[u8]; 2], direction: Direction, out: &mut Vec<u8>) {
+    let flip = if direction == Direction::Descending { 0xff } else { 0 };
     let count = parts[0].len() + parts[1].len();
     let digit =
         |index: usize| parts[0].get(index).or_else(|| parts[1].get(index - parts[0].len())).map_or(0, |d| d & 15);
@@ -160,7 +163,7 @@ mod tests {
             // What follows a code must not matter unless the numbers are equal.
             let code = |text: &str, next: u8| {
                 let mut out = Vec::new();
-                Numeral::parse(format!("{text}x9").as_bytes()).encode(reversed, &mut out);
+                Numeral::parse(format!("{text}x9").as_bytes()).encode(if reversed { Direction::Descending } else { Direction::Ascending }, &mut out);
                 out.push(next);
                 out
             };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::ordered;
 use crate::aggregate::buffer::GroupBuffer;
-use crate::aggregate::column::{Accumulator, Settings};
+use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words, damaged, write_count};
 use crate::aggregate::values::Values;
@@ -36,7 +36,8 @@ impl Bag {
 
     /// Empties the bag into `visit`: each distinct item in byte order, with its count.
     fn drain(&mut self, mut visit: impl FnMut(&[u8], u64)) -> Result<()> {
-        let (mut item, mut count) = (Vec::new(), 0u64);
+        let mut item = Vec::new();
+        let mut count = 0u64;
         self.buffer.read(|record| {
             if count == 0 || record.key != item {
                 if count > 0 {
@@ -55,7 +56,7 @@ impl Bag {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter, write_item: impl Fn(&mut WordWriter, &[u8])) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter, write_item: impl Fn(&mut WordWriter, &[u8])) -> Result<Written> {
         let mut unwritten = std::mem::take(&mut self.unwritten);
         let mut write = |item: &[u8], count| {
             let fits = out.has_room();
@@ -71,7 +72,7 @@ impl Bag {
         }
         while unwritten.pop_if(|(item, count)| write(item, *count)).is_some() {}
         self.unwritten = unwritten;
-        Ok(!self.unwritten.is_empty())
+        Ok(if self.unwritten.is_empty() { Written::All } else { Written::Part })
     }
 }
 
@@ -95,7 +96,7 @@ impl Accumulator for Texts {
         self.0.add(state.count()?, settings, |item| state.text(item))
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         self.0.write_state(out, |out, item| out.text(item))
     }
 
@@ -156,7 +157,7 @@ impl Accumulator for Percentile {
         self.add_number(state.count()?, &state.number()?, settings)
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         self.0.write_state(out, |out, item| out.number(&ordered::decode(item)))
     }
 
@@ -170,7 +171,8 @@ impl Accumulator for Percentile {
         let below = rank.floor();
         let ranks =
             below.to_i64().map(i64::unsigned_abs).map(|below| [below, last_rank.min(below + 1)]).ok_or_else(damaged)?;
-        let (mut seen, mut around) = (0, [Decimal::default(), Decimal::default()]);
+        let mut seen = 0;
+        let mut around = [Decimal::default(), Decimal::default()];
         self.0.drain(|item, count| {
             for (rank, value) in ranks.iter().zip(&mut around) {
                 if (seen..seen + count).contains(rank) {

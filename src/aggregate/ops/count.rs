@@ -1,6 +1,6 @@
 //! `count`: records, or with `:N` the values that are not empty.
 
-use crate::aggregate::column::{Accumulator, Settings};
+use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words, write_count};
 use crate::aggregate::values::Values;
 use crate::error::Result;
@@ -20,11 +20,11 @@ impl Accumulator for Count {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if self.0 > 0 {
             out.count(std::mem::take(&mut self.0));
         }
-        Ok(false)
+        Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, _: &Settings) -> Result<()> {

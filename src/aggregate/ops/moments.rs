@@ -1,6 +1,6 @@
 //! `mean`, `var` and `stddev`, from exact sums, so that they are the same in any order.
 
-use crate::aggregate::column::{Accumulator, Settings};
+use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
@@ -35,12 +35,12 @@ impl Accumulator for Mean {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if let Self { count: count @ 1.., sum } = std::mem::take(self) {
             out.count(count);
             out.number(&sum);
         }
-        Ok(false)
+        Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
@@ -76,12 +76,12 @@ impl Accumulator for Spread {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if self.mean.count > 0 {
             self.mean.write_state(out)?;
             out.number(&std::mem::take(&mut self.squares));
         }
-        Ok(false)
+        Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {

@@ -11,7 +11,8 @@ pub fn encode(number: &Decimal, out: &mut Vec<u8>) {
     out.extend([0; 4]);
     number.clone().trimmed().write(out);
     let digits = &out[start + 4..];
-    let (negative, whole) = (digits[0] == b'-', digits.iter().take_while(|&&byte| byte != b'.').count());
+    let negative = digits[0] == b'-';
+    let whole = digits.iter().take_while(|&&byte| byte != b'.').count();
     out[start..start + 4].copy_from_slice(&(NOT_NEGATIVE | whole as u32).to_be_bytes());
     if negative {
         // The end must invert too: -1 follows -1.5.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::aggregate::column::{Accumulator, Settings};
+use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::{Plain, Values};
 use crate::decimal::Decimal;
@@ -82,9 +82,9 @@ impl<F: Fold> Accumulator for Running<F> {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         self.0.take().inspect(|result| out.number(result));
-        Ok(false)
+        Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, _: &Settings) -> Result<()> {

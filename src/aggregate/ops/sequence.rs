@@ -1,6 +1,6 @@
 //! `first`, `last` and `list`, which follow the order of the input.
 
-use crate::aggregate::column::{Accumulator, Settings};
+use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
@@ -30,9 +30,9 @@ impl Accumulator for End {
         state.text(&mut text).map(|()| self.offer(&text, settings))
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         out.text(&std::mem::take(&mut self.0));
-        Ok(false)
+        Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, _: &Settings) -> Result<()> {
@@ -87,17 +87,18 @@ impl Accumulator for List {
         Ok(())
     }
 
-    fn write_state(&mut self, out: &mut WordWriter) -> Result<bool> {
+    fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         while out.has_room()
             && let Some(text) = self.pop_front()
         {
             out.text(text);
         }
-        Ok(self.written < self.values.len())
+        Ok(if self.written < self.values.len() { Written::Part } else { Written::All })
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
-        let (mut list, mut separator) = (std::mem::take(self), &b""[..]);
+        let mut list = std::mem::take(self);
+        let mut separator = &b""[..];
         while let Some(text) = list.pop_front() {
             out.extend_from_slice(std::mem::replace(&mut separator, settings.list_separator));
             out.extend_from_slice(text);

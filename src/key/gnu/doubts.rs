@@ -4,7 +4,8 @@
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::{Comparison, Delimiter, Key, LineOrder, blanks, is_blank, parse_numeral};
+use super::delimiter::{Delimiter, blanks, is_blank};
+use super::{Comparison, Key, LineOrder, parse_numeral};
 use crate::decimal::is_missing;
 use crate::error::quoted;
 use crate::key::{float, separator};
@@ -49,8 +50,8 @@ pub enum Sign {
 impl Need<'_> {
     pub fn subject(self) -> String {
         match self {
-            Self::Field(key) => format!("field {} to sort by", key.first_field + 1),
-            Self::Number(key) => format!("a number in field {} to sort by", key.first_field + 1),
+            Self::Field(key) => format!("field {} to sort by", key.start.field + 1),
+            Self::Number(key) => format!("a number in field {} to sort by", key.start.field + 1),
         }
     }
 }
@@ -79,13 +80,13 @@ impl LineOrder {
         if self.scrutiny == Scrutiny::Lenient {
             return Vec::new();
         }
-        let fields = self.keys.iter().filter(|key| key.first_field > 0).map(Need::Field);
+        let fields = self.keys.iter().filter(|key| key.start.field > 0).map(Need::Field);
         fields.chain(self.numeric_keys().map(Need::Number)).collect()
     }
 
     pub fn sign(&self, need: Need, line: &[u8]) -> Sign {
         match need {
-            Need::Field(key) if self.has_field(key.first_field, line) => Sign::Met,
+            Need::Field(key) if self.has_field(key.start.field, line) => Sign::Met,
             Need::Field(_) => Sign::Unmet,
             Need::Number(key) => {
                 let text = self.number_text(key, line);
@@ -108,7 +109,7 @@ impl LineOrder {
     pub fn unmet(&self, need: Need, line: &[u8]) -> String {
         let problem = match need {
             Need::Field(key) => {
-                let number = key.first_field + 1;
+                let number = key.start.field + 1;
                 let count = (1..).take_while(|&field| self.has_field(field, line)).count() + 1;
                 let fields = if count == 1 { "1 field".to_owned() } else { format!("{count} fields") };
                 let (ends, remedy) = self.other_delimiter(line);
@@ -118,7 +119,7 @@ impl LineOrder {
                 )
             }
             Need::Number(key) => {
-                let number = key.first_field + 1;
+                let number = key.start.field + 1;
                 let text = self.field(self.number_text(key, line));
                 let remedy = match text {
                     [b'0', b'x' | b'X', ..] => "use -g, or the flag g, for hexadecimal numbers",

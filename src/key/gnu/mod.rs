@@ -1,12 +1,16 @@
 //! The order that GNU `sort -s` gives lines in the C locale.
 
+mod delimiter;
 mod doubts;
 
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
+pub use self::delimiter::Delimiter;
+use self::delimiter::{FieldBounds, Words, blanks};
 pub use self::doubts::{Need, Reading, Scrutiny, Sign};
+use super::code::Direction;
 use super::fields::Fields;
 use super::number::{Numeral, ZERO};
 use super::spec::Spec;
@@ -23,66 +27,33 @@ pub struct LineOrder {
     scrutiny: Scrutiny,
 }
 
-/// What ends a field.
-#[derive(Clone, Debug)]
-pub enum Delimiter {
-    Bytes(Vec<u8>),
-    /// The first blank after other bytes. As in GNU sort, a field starts with the blanks before it.
-    Blanks,
+/// The place that lies some `bytes` into a `field`, which counts from 0.
+#[derive(Clone, Copy, Debug, Default)]
+struct Bound {
+    field: usize,
+    bytes: usize,
+    /// The field's leading blanks are passed before bytes are counted.
+    skips_blanks: bool,
 }
 
-/// Where the fields of one line start and end. A field that the line lacks lies at its end.
-trait FieldBounds {
-    fn start_of(&self, field: usize) -> Option<usize>;
-    fn end_of(&self, field: usize) -> usize;
-}
-
-impl FieldBounds for Fields<'_> {
+impl Bound {
     #[inline(always)]
-    fn start_of(&self, field: usize) -> Option<usize> {
-        self.start(field)
-    }
-
-    #[inline(always)]
-    fn end_of(&self, field: usize) -> usize {
-        self.end(field)
+    fn find(self, fields: &impl FieldBounds, line: &[u8]) -> usize {
+        let start = fields.start_of(self.field).unwrap_or(line.len());
+        let blanks = if self.skips_blanks { blanks(&line[start..]) } else { 0 };
+        line.len().min(start + blanks + self.bytes)
     }
 }
 
-/// A line whose fields end at [`Delimiter::Blanks`].
-struct Words<'a>(&'a [u8]);
-
-impl Words<'_> {
-    fn ends(&self) -> impl Iterator<Item = usize> {
-        let ends_word = |&at: &usize| !is_blank(&self.0[at - 1]) && self.0.get(at).is_none_or(is_blank);
-        (1..=self.0.len()).filter(ends_word)
-    }
-}
-
-impl FieldBounds for Words<'_> {
-    fn start_of(&self, field: usize) -> Option<usize> {
-        field.checked_sub(1).map_or(Some(0), |previous| self.ends().nth(previous))
-    }
-
-    fn end_of(&self, field: usize) -> usize {
-        self.ends().nth(field).unwrap_or(self.0.len())
-    }
-}
-
-/// What one `-k` names. Fields count from 0.
+/// What one `-k` names.
 #[derive(Clone, Debug, Default)]
 pub struct Key {
-    first_field: usize,
-    skipped_bytes: usize,
-    /// `None` runs to the end of the line.
-    last_field: Option<usize>,
-    /// How many bytes of the last field count; 0 for all.
-    last_bytes: usize,
-    /// Whether blanks are passed before bytes are counted, in the first field and in the last.
-    skips_blanks: [bool; 2],
+    start: Bound,
+    /// `None` runs to the end of the line, and a bound of no bytes to the end of its field.
+    end: Option<Bound>,
     comparison: Comparison,
     folds_case: bool,
-    reversed: bool,
+    direction: Direction,
     /// The user did not choose this key, so under `-n` text in it is a sign of the wrong column.
     is_implied: bool,
 }
@@ -113,23 +84,21 @@ impl Key {
         let invalid = |problem: &str| Error::Usage(format!("invalid key {}: {problem}", quoted(text.as_bytes())));
         let spec = Spec::parse(text).ok_or_else(|| invalid("expected FIELD[.BYTE][,FIELD[.BYTE]], such as 2,2nr"))?;
         let from_zero = |number: usize| number.checked_sub(1).ok_or_else(|| invalid("fields and bytes count from 1"));
-        let mut key = Self {
-            first_field: from_zero(spec.start.field)?,
-            skipped_bytes: from_zero(spec.start.byte.unwrap_or(1))?,
-            last_field: spec.end.map(|end| from_zero(end.field)).transpose()?,
-            last_bytes: spec.end.and_then(|end| end.byte).unwrap_or(0),
-            ..Self::default()
-        };
         let flags = match [spec.start.flags, spec.end.map_or("", |end| end.flags)] {
             ["", ""] => [global_flags; 2],
             own => own,
         };
-        key.skips_blanks = flags.map(|flags| flags.contains('b'));
+        let bound = |field, bytes, flags: &str| {
+            from_zero(field).map(|field| Bound { field, bytes, skips_blanks: flags.contains('b') })
+        };
+        let start = bound(spec.start.field, from_zero(spec.start.byte.unwrap_or(1))?, flags[0])?;
+        let end = spec.end.map(|end| bound(end.field, end.byte.unwrap_or(0), flags[1])).transpose()?;
+        let mut key = Self { start, end, ..Self::default() };
         for flag in flags.concat().chars() {
             match flag {
                 'b' => {}
                 'f' => key.folds_case = true,
-                'r' => key.reversed = true,
+                'r' => key.direction = Direction::Descending,
                 'n' => key.compare_as(Comparison::Numeric)?,
                 'g' => key.compare_as(Comparison::General)?,
                 'h' => key.compare_as(Comparison::Human)?,
@@ -152,15 +121,11 @@ impl Key {
 
     #[inline(always)]
     fn find(&self, fields: &impl FieldBounds, line: &[u8]) -> Range<usize> {
-        let place = |field: usize, skips_blanks: bool, bytes: usize| {
-            let start = fields.start_of(field).unwrap_or(line.len());
-            line.len().min(start + if skips_blanks { blanks(&line[start..]) } else { 0 } + bytes)
-        };
-        let start = place(self.first_field, self.skips_blanks[0], self.skipped_bytes);
-        let end = match self.last_field {
+        let start = self.start.find(fields, line);
+        let end = match self.end {
             None => line.len(),
-            Some(field) if self.last_bytes == 0 => fields.end_of(field),
-            Some(field) => place(field, self.skips_blanks[1], self.last_bytes),
+            Some(Bound { field, bytes: 0, .. }) => fields.end_of(field),
+            Some(end) => end.find(fields, line),
         };
         start..end.max(start)
     }
@@ -176,18 +141,6 @@ impl Key {
             None => ZERO,
         }
     }
-}
-
-/// Under `-z` a line feed is a blank too.
-#[inline(always)]
-fn is_blank(byte: &u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n')
-}
-
-/// How many blanks `text` starts with.
-#[inline(always)]
-fn blanks(text: &[u8]) -> usize {
-    text.iter().take_while(|byte| is_blank(byte)).count()
 }
 
 /// The number that `text` starts with. Unlike GNU sort, this takes a plus sign.
@@ -251,7 +204,7 @@ impl LineOrder {
                     let number = Numeral::parse(text);
                     // Nearly every key is a number and no more, and needs no second look.
                     if number.rest.is_empty() {
-                        number.encode(key.reversed, out);
+                        number.encode(key.direction, out);
                         continue;
                     }
                     reading = reading.max(self.encode_number(key, text, out));
@@ -260,13 +213,15 @@ impl LineOrder {
                     reading = reading.max(self.encode_number(key, &text[blanks(text)..], out));
                 }
                 // No code follows, so this one needs no end.
-                Comparison::Text if index + 1 == self.keys.len() && !key.reversed => append(out, text),
+                Comparison::Text if index + 1 == self.keys.len() && key.direction == Direction::Ascending => {
+                    append(out, text)
+                }
                 Comparison::Text => code::text(text, out),
             }
             if key.folds_case && key.comparison == Comparison::Text {
                 out[start..].make_ascii_uppercase();
             }
-            if key.reversed {
+            if key.direction == Direction::Descending {
                 code::reverse(out, start);
             }
         }
@@ -283,7 +238,7 @@ impl LineOrder {
             if key.comparison == Comparison::Human {
                 out.push(key.unit_rank(&number));
             }
-            number.encode(false, out);
+            number.encode(Direction::Ascending, out);
             number.has_digits().then_some(number.rest)
         };
         if rest.is_some_and(<[u8]>::is_empty) { Reading::Whole } else { self.judge(key, text, rest) }

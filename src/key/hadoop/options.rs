@@ -39,7 +39,9 @@ pub enum End {
 impl Options {
     /// An empty `separator` stands for a tab.
     pub fn parse(options: &str, separator: &[u8]) -> Result<Self> {
-        let (mut specs, mut global_flags, mut ignored) = (Vec::new(), String::new(), Vec::new());
+        let mut specs = Vec::new();
+        let mut global_flags = String::new();
+        let mut ignored = Vec::new();
         let mut words = options.split_ascii_whitespace();
         while let Some(word) = words.next() {
             match word.strip_prefix("-k") {

@@ -2,6 +2,7 @@
 
 use super::options::{End, Options};
 use crate::error::Result;
+use crate::key::code::Direction;
 use crate::key::fields::Fields;
 use crate::key::number::Numeral;
 use crate::key::{Order, code};
@@ -53,7 +54,7 @@ impl Order for KeyFieldOrder {
             match slice.find(&fields, key.len()) {
                 Some(range) if slice.numeric => {
                     let number = Numeral::parse(&key[range.clone()]);
-                    number.encode(false, out);
+                    number.encode(Direction::Ascending, out);
                     out.push(tie_break(&number, key[range.start]));
                 }
                 Some(range) => code::text(&key[range], out),
@@ -86,7 +87,7 @@ pub struct LongOrder;
 
 impl Order for LongOrder {
     fn encode(&self, key: &[u8], out: &mut Vec<u8>) {
-        Numeral::parse(key).encode(false, out);
+        Numeral::parse(key).encode(Direction::Ascending, out);
     }
 }
 

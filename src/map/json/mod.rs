@@ -21,10 +21,12 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
 }
 
 pub fn cut(emitter: &mut Emitter) -> Result<()> {
-    let (text, fields) = (emitter.text.bytes, &emitter.selection.fields);
+    let text = emitter.text.bytes;
+    let fields = &emitter.selection.fields;
     let scanner = Scanner { text, line_end: emitter.pass.line_end() };
     let lf = scanner.line_end.byte();
-    let (mut root, mut found) = (Node::new(fields), Found::new(fields.len()));
+    let mut root = Node::new(fields);
+    let mut found = Found::new(fields.len());
     let evidence = emitter.pass.context.evidence();
     let side = emitter.selection.side.as_ref().map(|side| format!(" for {}", side.label)).unwrap_or_default();
     let subject = |field: usize| format!("the member {}{side}", fields[field]);

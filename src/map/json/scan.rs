@@ -98,21 +98,24 @@ impl Scanner<'_> {
         at: usize,
         mut value: impl FnMut(&[u8], usize) -> Result<usize, Fault>,
     ) -> Result<usize, Fault> {
-        let (mut at, mut is_first) = (self.space(at + 1), true);
+        let mut at = self.space(at + 1);
+        let first = at;
         while self.byte(at) != b'}' {
-            let (name, start) = self.lead(at, std::mem::take(&mut is_first))?;
+            let (name, start) = self.name(if at == first { at } else { self.comma(at)? })?;
             at = self.space(value(&self.text[name], start)?);
         }
         Ok(at + 1)
     }
 
-    /// All that leads up to a member's value: a comma unless it is the first, its name and a colon.
-    /// Returns where the name lies, and where the value starts.
+    /// The comma between two members, and the space after it.
     #[inline(always)]
-    pub fn lead(self, mut at: usize, is_first: bool) -> Result<(std::ops::Range<usize>, usize), Fault> {
-        if !is_first {
-            at = self.space(self.mark(at, b',', &"a comma or }")?);
-        }
+    pub fn comma(self, at: usize) -> Result<usize, Fault> {
+        Ok(self.space(self.mark(at, b',', &"a comma or }")?))
+    }
+
+    /// A member's name and colon. Returns where the name lies, and where the value starts.
+    #[inline(always)]
+    pub fn name(self, at: usize) -> Result<(std::ops::Range<usize>, usize), Fault> {
         let name_start = self.mark(at, b'"', &"a name in double quotes")?;
         let (end, _) = self.string(at)?;
         Ok((name_start..end - 1, self.space(self.mark(self.space(end), b':', &"a colon")?)))
@@ -124,7 +127,8 @@ impl Scanner<'_> {
         at: usize,
         mut value: impl FnMut(usize, usize) -> Result<usize, Fault>,
     ) -> Result<usize, Fault> {
-        let (mut at, mut index) = (self.space(at + 1), 0);
+        let mut at = self.space(at + 1);
+        let mut index = 0;
         while self.byte(at) != b']' {
             if index > 0 {
                 at = self.space(self.mark(at, b',', &"a comma or ]")?);
@@ -143,7 +147,8 @@ impl Scanner<'_> {
     /// A string, and whether it holds an escape.
     #[inline(always)]
     pub fn string(self, at: usize) -> Result<(usize, bool), Fault> {
-        let (mut at, mut has_escape) = (at + 1, false);
+        let mut at = at + 1;
+        let mut has_escape = false;
         loop {
             // Subtracting borrows in the first byte that is below the limit; later bytes do not matter.
             let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;

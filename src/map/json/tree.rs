@@ -158,7 +158,8 @@ impl Node {
         depth: usize,
         found: &mut Found<'a>,
     ) -> Result<usize, Fault> {
-        let (mut at, mut count) = (at + 1, 0);
+        let mut at = at + 1;
+        let mut count = 0;
         loop {
             let index = count.min(REMEMBERED);
             let member = match self.layout.get(index) {
@@ -183,7 +184,8 @@ impl Node {
 
     #[inline(never)]
     fn learn(&mut self, index: usize, scanner: Scanner, at: usize) -> Result<&Member, Fault> {
-        let (name, value) = scanner.lead(scanner.space(at), index == 0)?;
+        let next = scanner.space(at);
+        let (name, value) = scanner.name(if index == 0 { next } else { scanner.comma(next)? })?;
         if index == self.layout.len() {
             self.layout.push(Member::default());
         }
