@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use memchr::{memchr, memchr_iter, memmem, memrchr2};
 
 pub use super::decode::UTF8_MARK;
 use super::decode::{self, Decoded, Decoding, Stdin};
+use super::large::{self, Gate, GateGuard, LARGE_FOR_A_TASK};
 use super::scan::LineEnd;
 use super::{Context, Reader, Sink, Source};
 use crate::error::{About, Error, Result};
@@ -162,6 +163,10 @@ pub struct Blocks<P: Parser> {
     options: ReadOptions,
     context: Context,
     position: Mutex<Position<P::State>>,
+    /// Each reader holds a clone, and so they are counted.
+    readers: Arc<()>,
+    /// A map task that has met a large record keeps the others from theirs until it ends.
+    large_records: OnceLock<GateGuard<'static>>,
 }
 
 struct Position<S> {
@@ -175,6 +180,7 @@ struct OpenInput<S> {
     next: Part<S>,
     /// The start of a record that the last block ended in.
     carried: Vec<u8>,
+    is_job_file: bool,
 }
 
 /// The share of one input in a block.
@@ -206,7 +212,14 @@ impl<S> Part<S> {
 impl<P: Parser> Blocks<P> {
     pub fn new(inputs: Vec<Input>, parser: P, options: ReadOptions, context: &Context) -> Self {
         let position = Mutex::new(Position { waiting: inputs.into_iter(), current: None });
-        Self { parser, options, context: context.clone(), position }
+        Self {
+            parser,
+            options,
+            context: context.clone(),
+            position,
+            readers: Arc::default(),
+            large_records: OnceLock::new(),
+        }
     }
 
     pub fn parser(&self) -> &P {
@@ -215,6 +228,7 @@ impl<P: Parser> Blocks<P> {
 
     fn open(&self, input: Input) -> Result<OpenInput<P::State>> {
         let name = input.name();
+        let is_job_file = matches!(input, Input::Whole(_) | Input::Range(..));
         let path = input.path().map(Path::to_owned);
         let lines_before = (!path.as_ref().is_some_and(|path| path.is_file())).then_some(0);
         let Decoded { stream, offset, starts_file, ends_in_cr } =
@@ -229,7 +243,7 @@ impl<P: Parser> Blocks<P> {
             lines_before,
             state: P::State::default(),
         };
-        Ok(OpenInput { stream, next, carried: Vec::new() })
+        Ok(OpenInput { stream, next, carried: Vec::new(), is_job_file })
     }
 
     /// Reads about `size` bytes of whole records to `buffer[start..]` and sets `input.next.range`
@@ -239,7 +253,6 @@ impl<P: Parser> Blocks<P> {
         let mut goal = (start + size).max(end + 1);
         grow(buffer, goal);
         buffer[start..end].copy_from_slice(&input.carried);
-        // Each search for a record's end covers twice the bytes of the last, so a long record costs linear time.
         let mut next_search = if self.options.eager { 0 } else { goal };
         let part = &mut input.next;
         part.range = start..start;
@@ -267,8 +280,15 @@ impl<P: Parser> Blocks<P> {
                 part.ends_input = count == 0;
                 return Ok(part.ends_input);
             }
-            next_search = if length < 4096 { 0 } else { end + length };
-            goal = goal.max(end + length.min(self.options.max_record.saturating_sub(length)) + 8);
+            if length > LARGE_FOR_A_TASK && input.is_job_file && self.large_records.get().is_none() {
+                static MAP_TASKS: Gate = Gate::new();
+                let _ = self.large_records.set(MAP_TASKS.enter(&self.context)?);
+            }
+            // Searches for the record's end grow by a share of its length, so a long one costs linear time.
+            // That share is also the most that is read beyond it.
+            let step = length.min(1 << 20).max(length / 8);
+            next_search = if length < 4096 { 0 } else { end + step };
+            goal = goal.max(end + step.min(self.options.max_record.saturating_sub(length)) + 8);
             next_search = next_search.min(goal);
             grow(buffer, goal);
         }
@@ -337,7 +357,13 @@ fn grow(buffer: &mut Vec<u8>, length: usize) {
 
 impl<P: Parser> Source for Blocks<P> {
     fn reader(&self) -> Box<dyn Reader + '_> {
-        Box::new(Block { source: self, buffer: Vec::new(), parts: Vec::new() })
+        Box::new(Block {
+            source: self,
+            buffer: Vec::new(),
+            parts: Vec::new(),
+            exclusive: None,
+            readers: self.readers.clone(),
+        })
     }
 }
 
@@ -346,12 +372,15 @@ struct Block<'a, P: Parser> {
     source: &'a Blocks<P>,
     buffer: Vec<u8>,
     parts: Vec<Part<P::State>>,
+    /// Kept locked while the block holds a large record, so that no other thread reads one meanwhile.
+    exclusive: Option<MutexGuard<'a, Position<P::State>>>,
+    readers: Arc<()>,
 }
 
 impl<P: Parser> Reader for Block<'_, P> {
     fn claim(&mut self, size: usize) -> Result<bool> {
         let source = self.source;
-        let position = &mut *lock(&source.position);
+        let mut position = self.exclusive.take().unwrap_or_else(|| lock(&source.position));
         self.parts.clear();
         let mut filled = 0;
         while filled <= size / 2 {
@@ -381,10 +410,17 @@ impl<P: Parser> Reader for Block<'_, P> {
                 break;
             }
         }
+        let allowance = large::allowance(Arc::strong_count(&self.readers) - 1);
+        self.exclusive = (filled > size + allowance).then_some(position);
         Ok(!self.parts.is_empty() || filled > 0)
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.parts.iter().try_for_each(|part| self.source.parse(part, &self.buffer, sink))
+        let exclusive = self.exclusive.take();
+        self.parts.iter().try_for_each(|part| self.source.parse(part, &self.buffer, sink))?;
+        if exclusive.is_some() {
+            self.buffer = Vec::new();
+        }
+        Ok(())
     }
 }

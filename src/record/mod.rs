@@ -11,6 +11,7 @@ mod cr_lines;
 pub mod decode;
 pub mod evidence;
 mod lanes;
+pub mod large;
 mod owned;
 mod pump;
 mod relay;

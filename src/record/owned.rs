@@ -1,6 +1,6 @@
 //! Records that own their bytes.
 
-use super::{BATCH, Record, Sink};
+use super::{BATCH, Record, Sink, large};
 use crate::error::Result;
 use crate::os::simd::append;
 
@@ -77,6 +77,7 @@ impl Records {
 
     pub fn clear(&mut self) {
         self.bytes.clear();
+        large::release(&mut self.bytes);
         self.ends.truncate(1);
     }
 

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
 use super::scan::{LineEnd, mask_at};
-use super::{Batcher, Record, Sink, Turn};
+use super::{Batcher, Record, Sink, Turn, large};
 use crate::error::Result;
 use crate::io::output::{Outlet, Output};
 use crate::os::simd::append;
@@ -164,7 +164,7 @@ impl<'a> LineWriter<'a> {
             buffer.push(self.line_end);
         }
         self.outlet.buffer = buffer;
-        self.outlet.flush_if_full()
+        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
     }
 }
 

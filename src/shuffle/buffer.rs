@@ -8,7 +8,7 @@ use super::page::{self, Copier, PAGE_SIZE};
 use super::run::{Run, Segment, Spares, Store};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
-use crate::record::Record;
+use crate::record::{Record, large};
 
 pub struct SortBuffer {
     shuffle: Shuffle,
@@ -92,6 +92,9 @@ impl SortBuffer {
             }
             largest_page = largest_page.max(copier.finish(&mut bytes));
             segments.push(Segment { partition, bytes: start..bytes.len() as u64, records: records as u64 });
+        }
+        if self.arena.len() > self.shuffle.largest_buffer() + large::allowance(self.shuffle.threads) {
+            self.arena = Vec::new();
         }
         self.arena.clear();
         self.index.clear();

@@ -110,15 +110,11 @@ struct MapOutput<'a, 'scope, 'env> {
     cost: usize,
 }
 
-impl<'env> MapOutput<'_, '_, 'env> {
+impl MapOutput<'_, '_, '_> {
     fn spill(&mut self) -> Result<()> {
-        self.spill_by(self.combiner.map_or(Pass::Copy, Pass::Combine))
-    }
-
-    fn spill_by(&mut self, pass: Pass<'env>) -> Result<()> {
         self.spiller.held.extend(self.buffer.sort());
         self.cost = 0;
-        self.spiller.spill(pass)
+        self.spiller.spill(self.combiner.map_or(Pass::Copy, Pass::Combine))
     }
 }
 
@@ -135,7 +131,8 @@ impl Sink for MapOutput<'_, '_, '_> {
                 if METADATA + size > self.rule.buffer {
                     self.buffer.add(&records[index..=index])?;
                     added += 1;
-                    self.spill_by(if self.combiner.is_some() { Pass::Wrap } else { Pass::Copy })?;
+                    self.spiller.held.extend(self.buffer.sort());
+                    self.spiller.spill_and_wait(if self.combiner.is_some() { Pass::Wrap } else { Pass::Copy })?;
                     continue;
                 }
             }

@@ -1,7 +1,7 @@
 //! Merges runs into the pages of another, frame by frame, without making records of them.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard};
 
 use super::Shuffle;
 use super::page::Copier;
@@ -11,7 +11,7 @@ use super::window::Windows;
 use crate::error::Result;
 use crate::io::output::{Outlet, Output};
 use crate::os::{HUGE_PAGE, lock};
-use crate::record::{Lane, STRETCH, run_lanes};
+use crate::record::{Lane, STRETCH, large, run_lanes};
 
 impl Shuffle {
     /// Writes one partition of `runs` to `output`, and returns the length of its largest page.
@@ -23,7 +23,7 @@ impl Shuffle {
             let mut outlet = Outlet::new(output, turn);
             // A buffer that grew from nothing would be touched in small pages, anew for every spill.
             outlet.buffer.reserve(HUGE_PAGE.min(size as usize / self.threads));
-            Box::new(Copying { shared: &shared, piece: Piece::default(), index: Index::default(), outlet })
+            Box::new(Copying { shared: &shared, piece: Piece::default(), index: Index::default(), outlet, held: None })
         })?;
         Ok(shared.largest_page.into_inner())
     }
@@ -40,15 +40,22 @@ struct Copying<'s, 'a> {
     piece: Piece,
     index: Index,
     outlet: Outlet<'s>,
+    /// Kept locked while the piece has a large record.
+    held: Option<MutexGuard<'s, Windows<'a>>>,
 }
 
 impl Lane for Copying<'_, '_> {
     fn claim(&mut self) -> Result<bool> {
-        lock(&self.shared.windows).next(STRETCH, &mut self.piece)
+        let mut windows = lock(&self.shared.windows);
+        let found = windows.next(STRETCH, &mut self.piece)?;
+        self.held = self.piece.is_large.then_some(windows);
+        Ok(found)
     }
 
     fn work(&mut self) -> Result<()> {
-        let (mut copier, outlet) = (Copier::default(), &mut self.outlet);
+        let _held = self.held.take();
+        let mut copier = Copier::default();
+        let outlet = &mut self.outlet;
         self.index.visit(
             &self.piece,
             #[inline(always)]
@@ -59,6 +66,9 @@ impl Lane for Copying<'_, '_> {
         )?;
         self.shared.largest_page.fetch_max(copier.finish(&mut outlet.buffer), Ordering::Relaxed);
         self.index.shrink_for(self.shared.largest_piece);
-        outlet.flush()
+        self.piece.slices.clear();
+        outlet.flush()?;
+        large::release(&mut outlet.buffer);
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Merges sorted runs, a key range at a time and on any number of threads.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::Shuffle;
 use super::piece::{Index, Piece};
@@ -9,6 +9,7 @@ use super::window::Windows;
 use super::wrap::unwrap;
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
+use crate::record::large::{Gate, GateGuard};
 use crate::record::{BATCH, Context, Reader, Record, Sink, Source};
 
 /// Sorted records, as a [`Source`].
@@ -19,6 +20,9 @@ pub struct Merge<'a> {
     unique: bool,
     whole_groups: bool,
     context: Context,
+    gate: Option<&'a Gate>,
+    /// Taken with the first piece, and kept until the merge is dropped.
+    entered: OnceLock<GateGuard<'a>>,
 }
 
 impl Shuffle {
@@ -31,11 +35,24 @@ impl Shuffle {
 impl<'a> Merge<'a> {
     fn new(windows: Windows<'a>, unwrap: bool, shuffle: &Shuffle) -> Self {
         let (windows, largest_piece) = (Mutex::new(windows), shuffle.largest_piece());
-        Self { windows, largest_piece, unwrap, unique: false, whole_groups: false, context: shuffle.context.clone() }
+        Self {
+            windows,
+            largest_piece,
+            unwrap,
+            unique: false,
+            whole_groups: false,
+            context: shuffle.context.clone(),
+            gate: None,
+            entered: OnceLock::new(),
+        }
     }
 
     pub(super) fn of_runs(runs: &'a [Run], partition: u32, unwrap: bool, shuffle: &Shuffle) -> Self {
         Self::new(Windows::of_runs(runs, partition, shuffle), unwrap, shuffle)
+    }
+
+    pub(super) fn behind(self, gate: Option<&'a Gate>) -> Self {
+        Self { gate, ..self }
     }
 
     /// Puts records that tie in one stretch, however many there are.
@@ -71,7 +88,8 @@ struct MergeReader<'m, 'a> {
     merge: &'m Merge<'a>,
     piece: Piece,
     size: usize,
-    /// Kept locked while a group goes on past the piece, so that this reader gets the rest too.
+    /// Kept locked while a group goes on past the piece, so that this reader gets the rest too,
+    /// and while the piece has a large record, so that no other thread loads one.
     held: Option<MutexGuard<'m, Windows<'a>>>,
     index: Index,
     /// For `unique`: the sort key of the last record given.
@@ -82,23 +100,32 @@ impl Reader for MergeReader<'_, '_> {
     fn claim(&mut self, size: usize) -> Result<bool> {
         let mut windows = self.held.take().unwrap_or_else(|| lock(&self.merge.windows));
         self.merge.context.tick()?;
+        if let Some(gate) = self.merge.gate.filter(|_| self.merge.entered.get().is_none()) {
+            let _ = self.merge.entered.set(gate.enter(&self.merge.context)?);
+        }
         self.size = size;
         let found = windows.next(size, &mut self.piece)?;
-        self.held = (self.merge.whole_groups && self.piece.key_goes_on).then_some(windows);
+        self.held = (self.group_goes_on() || self.piece.is_large).then_some(windows);
         Ok(found)
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.emit_piece(sink).inspect_err(|_| self.held = None)?;
-        while self.held.is_some() && self.claim(self.size)? {
+        while self.group_goes_on() && self.claim(self.size)? {
             self.emit_piece(sink).inspect_err(|_| self.held = None)?;
         }
+        self.piece.slices.clear();
+        self.held = None;
         self.index.shrink_for(self.merge.largest_piece);
         Ok(())
     }
 }
 
 impl MergeReader<'_, '_> {
+    fn group_goes_on(&self) -> bool {
+        self.merge.whole_groups && self.piece.key_goes_on
+    }
+
     fn emit_piece(&mut self, sink: &mut dyn Sink) -> Result<()> {
         let mut batch = Vec::with_capacity(BATCH);
         let mut send = |batch: &mut Vec<Record>| {

@@ -39,6 +39,7 @@ pub use sorter::Sorter;
 use crate::io::scratch::Scratch;
 use crate::key::{HashPartitioner, Order, Partitioner};
 use crate::os::lock;
+use crate::record::large::{Gate, LARGE_FOR_A_TASK};
 use crate::record::text::KeyCut;
 use crate::record::{Context, Stage};
 use run::{Run, segments_of};
@@ -88,12 +89,19 @@ pub struct Sorted {
     wrapped: bool,
     disordered: bool,
     shuffle: Shuffle,
+    /// Where there are large records, partitions are merged one at a time.
+    large_records: Option<Gate>,
 }
 
 impl Sorted {
+    fn new(runs: Vec<Run>, wrapped: bool, disordered: bool, shuffle: &Shuffle) -> Self {
+        let large_records = runs.iter().any(|run| run.largest_page > LARGE_FOR_A_TASK).then(Gate::new);
+        Self { runs, wrapped, disordered, shuffle: shuffle.clone(), large_records }
+    }
+
     /// The records of one partition, in order. They can be read any number of times.
     pub fn partition(&self, partition: u32) -> Merge<'_> {
-        Merge::of_runs(&self.runs, partition, self.wrapped, &self.shuffle)
+        Merge::of_runs(&self.runs, partition, self.wrapped, &self.shuffle).behind(self.large_records.as_ref())
     }
 
     pub fn records(&self, partition: u32) -> u64 {

@@ -7,6 +7,7 @@
 //! There is a `u16` signpost for every [`STRIDE`] bytes: the offset of the last frame that starts
 //! before their end. With them a merge cuts a page at a key without reading through it.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -162,6 +163,39 @@ impl<'a> Copier<'a> {
     }
 }
 
+/// A key, and a share in the memory that holds it.
+pub struct SharedKey {
+    bytes: Arc<Vec<u8>>,
+    range: Range<usize>,
+}
+
+impl SharedKey {
+    #[inline]
+    pub fn get(&self) -> &[u8] {
+        &self.bytes[self.range.clone()]
+    }
+}
+
+impl Ord for SharedKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.get().cmp(other.get())
+    }
+}
+
+impl PartialOrd for SharedKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for SharedKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+impl Eq for SharedKey {}
+
 /// Some neighbouring records of one page, and a share in the memory that holds them.
 #[derive(Clone)]
 pub struct Slice {
@@ -202,6 +236,13 @@ impl Slice {
 
     pub fn last_key(&self) -> &[u8] {
         self.frame_at(self.last).record.key
+    }
+
+    /// The last key, without a copy of it.
+    pub fn shared_last_key(&self) -> SharedKey {
+        let key = self.last_key();
+        let start = key.as_ptr().addr() - self.bytes.as_ptr().addr();
+        SharedKey { bytes: self.bytes.clone(), range: start..start + key.len() }
     }
 
     fn frame_at(&self, offset: usize) -> Frame<'_> {

@@ -20,6 +20,8 @@ pub struct Piece {
     pub runs: usize,
     /// The piece is all one key, which the next piece may start with too.
     pub key_goes_on: bool,
+    /// It has a record that is too large for several threads to hold one each.
+    pub is_large: bool,
 }
 
 /// Working space for putting pieces in order.

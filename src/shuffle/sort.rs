@@ -9,7 +9,7 @@ use super::spill::{Pass, Spiller};
 use super::{Shuffle, Sorted};
 use crate::error::Result;
 use crate::os::lock;
-use crate::record::{Record, Sink, Source, Turn, pump};
+use crate::record::{Record, Sink, Source, Turn, large, pump};
 
 /// The share of the room for runs at which a spill starts. Collecting goes on in the rest.
 const SPILL_SHARE: f64 = 0.8;
@@ -88,7 +88,10 @@ impl Shared<'_, '_, '_> {
         let mut spiller = lock(&self.spiller);
         spiller.held.push(run);
         let held = resident_size(&spiller.held) as f64;
-        if held >= room * SPILL_SHARE || spiller.held.len() >= MOST_HELD_RUNS {
+        if held > room + large::allowance(threads) as f64 {
+            // A large record has left no room in which to collect more.
+            spiller.spill_and_wait(Pass::Copy)
+        } else if held >= room * SPILL_SHARE || spiller.held.len() >= MOST_HELD_RUNS {
             spiller.spill(Pass::Copy)
         } else if held >= room * (1.0 - SPILL_SHARE) {
             spiller.wait()

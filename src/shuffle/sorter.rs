@@ -19,8 +19,7 @@ impl Sorter {
 
     pub fn into_sorted(mut self) -> Result<Sorted> {
         let runs = self.runs.into_iter().chain(self.buffer.sort()).collect();
-        let (wrapped, shuffle) = (self.shuffle.order.is_some(), self.shuffle.clone());
-        self.shuffle.gather(vec![Sorted { runs, wrapped, disordered: false, shuffle }])
+        self.shuffle.gather(vec![Sorted::new(runs, self.shuffle.order.is_some(), false, &self.shuffle)])
     }
 }
 

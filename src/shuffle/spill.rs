@@ -13,7 +13,7 @@ use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
 use crate::io::output::{Outlet, Output};
 use crate::os::reserve;
-use crate::record::{Counter, Discard, Record, Sink, Turn, drain};
+use crate::record::{Counter, Discard, Record, Sink, Turn, drain, large};
 
 /// The most runs that are merged at once, whatever the memory.
 const MOST_MERGED: usize = 1024;
@@ -63,7 +63,7 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
             both(worked, spiller.wait())?;
             let Spiller { spills: mut runs, held, disordered, .. } = spiller;
             runs.extend(held);
-            Ok(Sorted { runs, wrapped, disordered, shuffle: shuffle.clone() })
+            Ok(Sorted::new(runs, wrapped, disordered, shuffle))
         })
     }
 
@@ -85,6 +85,14 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
             };
             self.in_flight = Some((size, self.scope.spawn(write)));
         }
+        Ok(())
+    }
+
+    /// Spills the held runs, and returns once their memory has been given back.
+    pub fn spill_and_wait(&mut self, pass: Pass<'env>) -> Result<()> {
+        self.spill(pass)?;
+        self.wait()?;
+        self.spares.keep(Vec::new());
         Ok(())
     }
 
@@ -131,7 +139,7 @@ impl Shuffle {
             }
             runs.extend(unmerged);
         }
-        Ok(Sorted { runs, wrapped, disordered, shuffle: self.clone() })
+        Ok(Sorted::new(runs, wrapped, disordered, self))
     }
 
     /// Replaces those of `runs` that are in memory, which are the last, by one on disk.
@@ -207,6 +215,7 @@ impl Sink for PageWriter<'_> {
             self.pages.fill(&mut self.outlet.buffer, &mut records);
             if !self.pages.is_open() {
                 self.outlet.flush_if_full()?;
+                large::release(&mut self.outlet.buffer);
             }
         }
         Ok(())

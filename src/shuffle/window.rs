@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::Shuffle;
-use super::page::{PAGE_SIZE, PageBuilder, Slice};
+use super::page::{PAGE_SIZE, PageBuilder, SharedKey, Slice};
 use super::piece::Piece;
 use super::run::{Run, Unread, whole_pages};
 use super::wrap::Presorted;
 use crate::error::Result;
 use crate::os::simd::compare;
-use crate::record::{Record, Sink, Source};
+use crate::record::{Record, Sink, Source, large};
 
 /// Where the pages of one sorted sequence come from.
 enum Feed<'a> {
@@ -69,9 +69,11 @@ impl Sink for Wrapping<'_> {
 pub struct Windows<'a> {
     runs: Vec<(Feed<'a>, VecDeque<Slice>)>,
     /// The runs that may have more, by the last key loaded. Everything before the least is loaded.
-    frontier: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+    frontier: BinaryHeap<Reverse<(SharedKey, usize)>>,
     started: bool,
     largest_piece: usize,
+    /// A page that weighs more has a large record.
+    large_page: usize,
 }
 
 impl<'a> Windows<'a> {
@@ -91,46 +93,63 @@ impl<'a> Windows<'a> {
             frontier: BinaryHeap::new(),
             started: false,
             largest_piece: shuffle.largest_piece(),
+            large_page: large::allowance(shuffle.threads),
         }
     }
 
     /// Fills `piece` with the next records, about `size` bytes of them; false at the end.
     pub fn next(&mut self, size: usize, piece: &mut Piece) -> Result<bool> {
-        if !std::mem::replace(&mut self.started, true) {
-            (0..self.runs.len()).try_for_each(|run| self.load(run, Vec::new()).map(drop))?;
-        }
+        piece.slices.clear();
+        piece.runs = 0;
+        piece.key_goes_on = false;
         // A cut searches every run, so more runs need larger pieces to pay for it.
-        let size = size.max(self.runs.len() * PAGE_SIZE).min(self.largest_piece);
+        self.load_more(size.max(self.runs.len() * PAGE_SIZE).min(self.largest_piece))?;
+        self.cut(piece);
+        piece.is_large = piece.slices.iter().any(|slice| self.is_large(slice));
+        Ok(!self.frontier.is_empty() || piece.runs > 0)
+    }
+
+    fn is_large(&self, slice: &Slice) -> bool {
+        slice.frames().len() > self.large_page
+    }
+
+    /// Moves the frontier on by about `size` bytes. A run hands out a large record before it loads another.
+    fn load_more(&mut self, size: usize) -> Result<()> {
+        if !std::mem::replace(&mut self.started, true) {
+            (0..self.runs.len()).try_for_each(|run| self.load(run).map(drop))?;
+        }
         let mut loaded = 0;
         while loaded < size
-            && let Some(Reverse((key, run))) = self.frontier.pop()
+            && let Some(&Reverse((_, run))) = self.frontier.peek()
+            && !self.runs[run].1.back().is_some_and(|slice| self.is_large(slice))
         {
-            loaded += self.load(run, key)?;
+            self.frontier.pop();
+            loaded += self.load(run)?;
         }
+        Ok(())
+    }
 
-        piece.slices.clear();
-        (piece.runs, piece.key_goes_on) = (0, false);
+    /// Moves to `piece` the records that nothing which is still to be loaded can precede.
+    fn cut(&mut self, piece: &mut Piece) {
         let Some(Reverse((bound, bounding_run))) = self.frontier.peek() else {
-            self.runs.iter_mut().for_each(|(_, window)| piece.take(window, |_| true));
-            return Ok(piece.runs > 0);
+            return self.runs.iter_mut().for_each(|(_, window)| piece.take(window, |_| true));
         };
+        let bound = bound.get();
         self.runs.iter_mut().for_each(|(_, window)| piece.take(window, |key| compare(key, bound).is_lt()));
         if piece.runs == 0 {
             // One key fills the piece. Later runs keep theirs until the bounding run has no more of it.
             piece.key_goes_on = true;
             self.runs[..=*bounding_run].iter_mut().for_each(|(_, window)| piece.take(window, |key| key == bound));
         }
-        Ok(true)
     }
 
-    /// Loads more of a run and returns how many bytes. `spare` is a vector to reuse.
-    fn load(&mut self, run: usize, mut spare: Vec<u8>) -> Result<usize> {
+    /// Loads more of a run and returns how many bytes.
+    fn load(&mut self, run: usize) -> Result<usize> {
         let (feed, window) = &mut self.runs[run];
         let held = window.len();
         feed.load(window)?;
         if let Some(last) = window.range(held..).next_back() {
-            last.last_key().clone_into(&mut spare);
-            self.frontier.push(Reverse((spare, run)));
+            self.frontier.push(Reverse((last.shared_last_key(), run)));
         }
         Ok(window.range(held..).map(Slice::weight).sum())
     }

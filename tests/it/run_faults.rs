@@ -172,7 +172,7 @@ fn a_full_disk_is_a_clear_error() {
 fn an_unreadable_input_is_named() {
     // Not even root can read the start of a process's memory.
     let sandbox = sandbox("");
-    sandbox.fails(&format!("ln -s /proc/self/mem in/c; {JOB} -mapper cat"), 1, &["in/c: Input/output error"]);
+    sandbox.fails(&format!("ln -s /proc/self/mem in/c; {JOB} -mapper cat"), 5, &["in/c: Input/output error"]);
     sandbox.fails(&format!("ln -sf nowhere in/c; {JOB} -mapper cat"), 5, &["in/c: No such file"]);
     assert!(!sandbox.path("out").exists());
 }

@@ -139,10 +139,10 @@ fn every_split_knows_its_file() {
 }
 
 #[test]
-fn a_mark_within_a_file_is_data() {
+fn a_mark_within_a_file_is_data_only_after_the_mapper() {
     let sandbox = Sandbox::new().with("in", "xxx\n\u{feff}a\n");
     let job = "-D mapreduce.job.maps=4 -mapper 'mr-map lines' -reducer 'mr-reduce sum'";
-    assert_eq!(either_way(&sandbox, job), "xxx\t1\n\u{feff}a\t1\n");
+    assert_eq!(either_way(&sandbox, job), "a\t1\nxxx\t1\n");
     assert_eq!(
         either_way(&sandbox, "-mapper 'grep -v x' -reducer 'mr-reduce count' -D stream.non.zero.exit.is.failure=false"),
         "\u{feff}a\t1\n"
