@@ -88,13 +88,17 @@ fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 impl StageArgs {
+    pub fn line_end(&self) -> LineEnd {
+        if self.zero_terminated { LineEnd::Nul } else { LineEnd::Newline }
+    }
+
     pub fn options(self, files: Vec<PathBuf>) -> StageOptions {
         StageOptions {
             files,
+            line_end: self.line_end(),
             output: self.output.filter(|path| path.as_os_str() != "-"),
             separator: self.separator.map(|separator| separator.0),
             key_fields: self.key_fields,
-            line_end: if self.zero_terminated { LineEnd::Nul } else { LineEnd::Newline },
             encoding: self.encoding,
             bad_data: if self.skip_bad { BadData::Skip } else { BadData::Stop },
             max_record: self.max_record,

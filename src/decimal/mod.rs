@@ -117,6 +117,20 @@ impl Decimal {
         }
     }
 
+    pub fn abs(&self) -> Self {
+        if *self < Self::from(0) { -self } else { self.clone() }
+    }
+
+    /// What is left after taking away `divisor` a whole number of times, with this number's sign. `None` for zero.
+    pub fn remainder(&self, divisor: &Self) -> Option<Self> {
+        let scale = self.scale().max(divisor.scale());
+        if let (Some(above), Some(below)) = (self.wide_at(scale), divisor.wide_at(scale)) {
+            return Some(Self::from_wide(above.checked_rem(below)?, scale));
+        }
+        let below = divisor.big_at(scale);
+        (!below.is_zero()).then(|| Self::from_big(self.big_at(scale) % below, scale))
+    }
+
     /// This number, if it is whole and fits.
     pub fn to_i64(&self) -> Option<i64> {
         match self.clone().trimmed() {
@@ -310,6 +324,18 @@ mod tests {
         #[test]
         fn floats_are_correctly_rounded(text in "-?[0-9]{1,30}\\.[0-9]{0,30}e-?[0-9]{1,2}") {
             prop_assert_eq!(number(&text).to_f64(), text.parse::<f64>().unwrap());
+        }
+
+        #[test]
+        fn a_remainder_is_what_whole_multiples_leave(
+            times in "[0-9]{1,30}(e[0-9]{1,3})?",
+            divisor in "[1-9][0-9]{0,22}\\.[0-9]{0,22}",
+            rest in "0\\.[0-9]{0,25}",
+        ) {
+            let whole = &(&number(&times) * &number(&divisor)) + &number(&rest);
+            prop_assert_eq!(whole.remainder(&number(&divisor)), Some(number(&rest)));
+            prop_assert_eq!((-&whole).remainder(&number(&divisor)), Some(-&number(&rest)));
+            prop_assert_eq!(whole.remainder(&number("0")), None);
         }
 
         #[test]

@@ -23,6 +23,9 @@ pub const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
 pub const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 pub const KEY_FIELD_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 
+/// The setting under which Hadoop gives each file to one task.
+pub const NO_SPLITS: &str = "-D mapreduce.input.fileinputformat.split.minsize=9223372036854775807";
+
 /// The package of the classes that streaming jobs name.
 pub const LIBRARY: &str = "org.apache.hadoop.mapred.lib.";
 

@@ -1,5 +1,7 @@
 //! Turns a cutter's rows into records.
 
+use std::cell::Cell;
+
 use bstr::ByteSlice;
 use memchr::{memchr, memchr3};
 
@@ -8,8 +10,9 @@ use super::{Binding, Pass, Selection};
 use crate::error::{Result, quoted};
 use crate::os::simd::append;
 use crate::record::blocks::Text;
+use crate::record::context::BadData;
 use crate::record::scan::{LineEnd, has_lone_cr};
-use crate::record::{Batcher, Record, Sink};
+use crate::record::{Batcher, Counter, Record, Sink};
 
 /// A whole key or value that needs no building.
 #[derive(Clone, Copy)]
@@ -50,38 +53,61 @@ pub fn is_plain(bytes: &[u8]) -> bool {
 /// A row comes with its position in the text, and is `plain` if it is known that no field needs an escape.
 pub struct Emitter<'a, 's> {
     pub pass: &'a Pass<'a>,
-    pub binding: &'a Binding,
+    pub binding: &'a Binding<'a>,
     pub selection: &'a Selection,
     pub text: &'s Text<'a>,
     direct: Option<[Direct<'a>; 2]>,
     evaluator: Evaluator<'a>,
     batch: Batcher<'a, 's>,
-    /// The fields of a decoded row end to end, and zero followed by the end of each.
-    decoded: (Vec<u8>, Vec<usize>),
+    decoded: DecodedRow,
+    /// `--where` has left out a row, which therefore was not bad.
+    has_filtered: bool,
+    /// `--skip-bad` has skipped a row.
+    has_skipped: Cell<bool>,
+}
+
+/// The fields of a row that could not stay slices of the text.
+#[derive(Default)]
+struct DecodedRow {
+    bytes: Vec<u8>,
+    /// Where each field starts in `bytes`, and then where the last one ends.
+    bounds: Vec<usize>,
 }
 
 impl<'a, 's> Emitter<'a, 's> {
     pub fn new(pass: &'a Pass, binding: &'a Binding, text: &'s Text<'a>, sink: &'s mut dyn Sink) -> Self {
-        let selection = &pass.mapper.selections[binding.selection];
+        let selection = binding.selection;
         let options = &pass.mapper.options;
         let direct =
             match (Direct::of(None, &selection.keys, binding), Direct::of(selection.tag(), &selection.values, binding))
             {
-                // The first would leave no trace of its position; in the second, fields must be searched for the separator.
+                // A record of two constants has no slice of the text by which a message could find its line.
                 (Some(Direct::Constant(_)), Some(Direct::Constant(_))) => None,
+                // Each field must be searched for the separator.
                 _ if options.separator != b"\t" => None,
                 (key, value) => key.zip(value).map(Into::into),
             };
         let evaluator = Evaluator::new(&selection.fields, &binding.file, options.read.max_record);
         let batch = Batcher::new(text, sink);
-        Self { pass, binding, selection, text, direct, evaluator, batch, decoded: Default::default() }
+        Self {
+            pass,
+            binding,
+            selection,
+            text,
+            direct,
+            evaluator,
+            batch,
+            decoded: DecodedRow::default(),
+            has_filtered: false,
+            has_skipped: Cell::new(false),
+        }
     }
 
-    /// Whether any line of the text can be written as it is.
-    pub fn lines_are_plain(&self) -> bool {
+    /// Whether each of these `lines` can be written as it is.
+    pub fn is_plain(&self, lines: &[u8]) -> bool {
         match self.pass.line_end() {
-            LineEnd::Nul => is_plain(self.text.bytes),
-            _ => memchr(b'\t', self.text.bytes).is_none() && !has_lone_cr(self.text.bytes),
+            LineEnd::Nul => is_plain(lines),
+            _ => memchr(b'\t', lines).is_none() && !has_lone_cr(lines),
         }
     }
 
@@ -108,23 +134,47 @@ impl<'a, 's> Emitter<'a, 's> {
         self.build(position, field, plain)
     }
 
-    /// Takes a row of slices of the text, of which those that follow a `"` are first passed through `decode`.
+    /// Takes a row of JSON values. Those that follow a `"` are strings, and are first passed through `decode`.
     pub fn quoted_row(&mut self, position: usize, row: &[&[u8]], decode: fn(&[u8], &mut Vec<u8>)) -> Result<()> {
-        let (mut bytes, mut ends) = std::mem::take(&mut self.decoded);
-        bytes.clear();
-        ends.clear();
-        ends.push(0);
-        for &column in &self.binding.columns {
-            if self.text.bytes[..self.text.position_of(row[column])].ends_with(b"\"") {
-                decode(row[column], &mut bytes);
-            } else {
-                append(&mut bytes, row[column]);
-            }
-            ends.push(bytes.len());
-        }
-        self.build(position, |field| &bytes[ends[field]..ends[field + 1]], false)?;
-        self.decoded = (bytes, ends);
+        let text = self.text;
+        let is_string = |value: &[u8]| text.bytes[..text.position_of(value)].ends_with(b"\"");
+        let is_collection = |&field: &usize| matches!(row[field], [b'[' | b'{', ..]) && !is_string(row[field]);
+        self.evaluator.collections.extend((0..self.binding.columns.len()).filter(is_collection));
+        self.encoded_row(
+            position,
+            row,
+            |value, out| if is_string(value) { decode(value, out) } else { append(out, value) },
+        )?;
+        self.evaluator.collections.clear();
         Ok(())
+    }
+
+    /// Takes a row whose fields are what `decode` appends for each.
+    pub fn encoded_row(&mut self, position: usize, row: &[&[u8]], decode: impl Fn(&[u8], &mut Vec<u8>)) -> Result<()> {
+        let DecodedRow { mut bytes, mut bounds } = std::mem::take(&mut self.decoded);
+        bytes.clear();
+        bounds.clear();
+        bounds.push(0);
+        for &column in &self.binding.columns {
+            decode(row[column], &mut bytes);
+            bounds.push(bytes.len());
+        }
+        self.build(position, |field| &bytes[bounds[field]..bounds[field + 1]], false)?;
+        self.decoded = DecodedRow { bytes, bounds };
+        Ok(())
+    }
+
+    /// Whether `--where` leaves out a row of which only the first `cells` are known, whatever the others are.
+    pub fn excludes(&mut self, cells: &[Vec<u8>]) -> bool {
+        let Selection { filter: Some(filter), may_be_empty, .. } = self.selection else { return false };
+        let columns = &self.binding.columns;
+        let needs_others = Cell::new(false);
+        let field = |field: usize| {
+            let cell = cells.get(columns[field]);
+            needs_others.update(|needs| needs || cell.is_none() && !may_be_empty.contains(&field));
+            cell.map_or(&[][..], Vec::as_slice)
+        };
+        self.evaluator.test(filter, &field) == Ok(false) && !needs_others.get()
     }
 
     /// Takes a row that lives anywhere, as a function from the selection's fields to their bytes.
@@ -145,18 +195,37 @@ impl<'a, 's> Emitter<'a, 's> {
     /// Stops at bad data, or counts it under `--skip-bad`.
     #[cold]
     pub fn reject(&self, position: usize, problem: impl FnOnce() -> String) -> Result<()> {
-        let error = || self.text.error_at(position, format!("{} (--skip-bad skips such records)", problem()));
-        self.pass.mapper.options.bad_data.reject(&self.pass.context, error)
+        if self.pass.mapper.options.bad_data == BadData::Stop {
+            return Err(self.text.error_at(position, format!("{} (--skip-bad skips such records)", problem())));
+        }
+        self.pass.context.count(Counter::BadRecordsSkipped, 1);
+        if !self.has_skipped.replace(true) {
+            self.pass.context.evidence().missed(&good_row(self.selection), || {
+                let first = self.text.error_at(position, problem());
+                format!("--skip-bad skipped every record{}, such as {first}", self.selection.side_suffix())
+            });
+        }
+        Ok(())
     }
 
     /// Returns how many records were written.
     pub fn finish(self) -> Result<usize> {
-        self.batch.finish()
+        let written = self.batch.finish()?;
+        if self.pass.mapper.options.bad_data == BadData::Skip && (written > 0 || self.has_filtered) {
+            self.pass.context.evidence().found(&good_row(self.selection));
+        }
+        Ok(written)
     }
 
     fn is_wanted<'r>(&mut self, position: usize, field: &dyn Fn(usize) -> &'r [u8]) -> Result<bool> {
         let Some(filter) = &self.selection.filter else { return Ok(true) };
-        self.evaluator.test(filter, field).or_else(|problem| self.reject(position, || problem).map(|()| false))
+        match self.evaluator.test(filter, field) {
+            Ok(is_wanted) => {
+                self.has_filtered |= !is_wanted;
+                Ok(is_wanted)
+            }
+            Err(problem) => self.reject(position, || problem).map(|()| false),
+        }
     }
 
     #[inline(always)]
@@ -203,6 +272,11 @@ impl<'a, 's> Emitter<'a, 's> {
     }
 }
 
+/// The subject of evidence that `--skip-bad` has left something.
+fn good_row(selection: &Selection) -> String {
+    format!("a record that mr-map could use{}", selection.side_suffix())
+}
+
 /// Spells out the tabs and line ends in `out[start..]`, working from the back so that nothing is allocated.
 fn escape(out: &mut Vec<u8>, start: usize) {
     let letter = |byte| match byte {
@@ -234,8 +308,8 @@ fn refuse_separators(out: &mut Vec<u8>, start: usize, separator: &[u8], line_end
     out.truncate(start + length);
     let field = &out[start..];
     if is_cut_short {
-        let (field, separator) = (quoted(field), quoted(separator));
-        Err(format!("{field} cannot be one field, as the output separator is {separator}; choose another with -t"))
+        let cause = format!("the output separator is {}", quoted(separator));
+        Err(format!("{} cannot be one field, as {cause}; choose another with -t", quoted(field)))
     } else if line_end == LineEnd::Nul && field.contains(&0) {
         Err(format!("{} holds a NUL, which would end the record; leave out -z", quoted(field)))
     } else {

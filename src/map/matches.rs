@@ -6,15 +6,21 @@ use super::expr::Field;
 use crate::error::Result;
 use crate::record::scan::LineEnd;
 
-pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String> {
+/// The name of each column of a row, or nothing for a group that has only a number.
+pub fn names(pattern: &Pattern) -> Vec<&str> {
     let mut names: Vec<&str> = pattern.variants[0].capture_names().map(Option::unwrap_or_default).collect();
-    let groups = names.len() - 1;
     names.push("");
-    for (column, name) in [(0, "match"), (groups + 1, "line")] {
+    for (column, name) in [(0, "match"), (names.len() - 1, "line")] {
         if !names.contains(&name) {
             names[column] = name;
         }
     }
+    names
+}
+
+pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String> {
+    let names = names(pattern);
+    let groups = names.len() - 2;
     let known = || {
         let named: Vec<_> = names.iter().copied().filter(|name| !name.is_empty()).collect();
         let plural = if groups == 1 { "" } else { "s" };
@@ -27,16 +33,22 @@ pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String
     fields.iter().map(column).collect()
 }
 
-pub fn cut(pattern: &Pattern, emitter: &mut Emitter) -> Result<()> {
-    let (text, plain) = (emitter.text, emitter.lines_are_plain());
+pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
+    let text = emitter.text;
+    let plain = emitter.is_plain(bytes);
     let line_column = pattern.variants[0].captures_len();
     let groups: Vec<usize> = emitter.binding.columns.iter().copied().filter(|c| (1..line_column).contains(c)).collect();
     // A copy has working space of its own, which threads would otherwise take turns at.
     let mut variants = pattern.variants.clone().map(|regex| (regex.capture_locations(), regex));
     let line_end = emitter.pass.line_end();
-    let mut sieve = (line_end == LineEnd::Newline).then(|| pattern.sieve(text.bytes)).flatten();
-    let (mut row, mut lines) = (vec![&text.bytes[..0]; line_column + 1], line_end.lines(text.bytes));
+    let mut sieve = (line_end == LineEnd::Newline).then(|| pattern.sieve(bytes)).flatten();
+    let mut row = vec![&bytes[..0]; line_column + 1];
+    let mut lines = line_end.lines(bytes);
     while let Some(line) = lines.next() {
+        if let Err(problem) = pattern.check_encoding(line) {
+            emitter.reject(text.position_of(line), || problem)?;
+            continue;
+        }
         let (locations, regex) = &mut variants[Pattern::variant_for(line)];
         row[line_column] = line;
         let mut from = 0;

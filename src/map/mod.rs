@@ -11,32 +11,33 @@ mod emit;
 pub mod expr;
 mod json;
 mod matches;
+mod outline;
 mod pattern;
 mod selection;
 mod sieve;
 mod table;
 mod words;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+use memchr::memchr_iter;
 
 use self::emit::Emitter;
 use self::expr::Field;
 pub use self::pattern::Pattern;
+use self::selection::{FILE, STDIN};
 pub use self::selection::{JoinSide, Selection};
-pub use self::table::{Dialect, Table};
+pub use self::table::{Dialect, HeaderRow, Syntax, Table};
 pub use self::words::Words;
 use crate::error::{Error, Result};
 use crate::io::input::Input;
-use crate::os::lock;
-use crate::record::blocks::{Blocks, Origin, Parser, ReadOptions, Text, count_line_ends, whole_lines};
+use crate::record::blocks::{Blocks, Origin, Parser, ReadOptions, Text, UTF8_MARK, count_line_ends, whole_lines};
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
 use crate::record::{Context, Counter, Sink};
-
-/// The setting under which Hadoop gives each file to one task.
-pub const NO_SPLITS: &str = "-D mapreduce.input.fileinputformat.split.minsize=9223372036854775807";
 
 #[derive(Clone, Debug)]
 pub enum Cutter {
@@ -76,18 +77,30 @@ pub struct Options {
     pub bad_data: BadData,
     /// The file that standard input stands for.
     pub stdin_file: Option<PathBuf>,
-    /// The input is a task's share of a file, and may end before the file does.
-    pub in_task: bool,
+    /// Set where the input may be only a piece of a file: what the user can add to keep files whole.
+    pub whole_files_remedy: Option<&'static str>,
 }
 
-/// A cutter with its selections, and what it has noticed in all the input so far.
+/// Where in its file an input starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    Top,
+    /// After the first line, and so after any header.
+    MidFile,
+}
+
+impl Start {
+    pub fn at(offset: u64) -> Self {
+        if offset == 0 { Self::Top } else { Self::MidFile }
+    }
+}
+
+/// A cutter with its selections.
 #[derive(Debug)]
 pub struct Mapper {
     cutter: Cutter,
     selections: Vec<Selection>,
     options: Options,
-    /// The inputs whose `--skip` lines and header have begun but not ended.
-    within_preamble: Mutex<BTreeSet<String>>,
 }
 
 impl Mapper {
@@ -97,7 +110,7 @@ impl Mapper {
         for selection in &selections {
             cutter.columns(&selection.fields).map_err(Error::Usage)?;
         }
-        Ok(Self { cutter, selections, options, within_preamble: Mutex::default() })
+        Ok(Self { cutter, selections, options })
     }
 
     pub fn selections(&self) -> &[Selection] {
@@ -110,7 +123,11 @@ impl Mapper {
 
     /// Whether the records of a file are those of its pieces, wherever it is cut between lines.
     pub fn is_splittable(&self) -> bool {
-        let needs_whole_files = matches!(&self.cutter, Cutter::Table(table) if table.needs_whole_files());
+        let needs_whole_files = match &self.cutter {
+            Cutter::Table(table) => table.needs_whole_files(),
+            Cutter::Json => self.selections.iter().any(|selection| selection.with_file_column.is_some()),
+            _ => false,
+        };
         !needs_whole_files && self.options.read.line_end == LineEnd::Newline
     }
 
@@ -121,37 +138,29 @@ impl Mapper {
 
     /// Whether it matters where one file ends and the next begins.
     pub fn tells_files_apart(&self) -> bool {
-        matches!(&self.cutter, Cutter::Table(table) if table.has_preamble())
+        matches!(&self.cutter, Cutter::Table(table) if table.has_margins())
             || self.selections.iter().any(|selection| selection.side.is_some() || selection.uses_file)
     }
 
-    /// The records of `inputs`, which under `mid_file` start somewhere after their file's first line.
-    pub fn source(&self, inputs: Vec<Input>, mid_file: bool, context: &Context) -> Blocks<Pass<'_>> {
-        Blocks::new(
-            inputs,
-            Pass { mapper: self, file: None, mid_file, context: context.clone() },
-            self.options.read,
-            context,
-        )
+    /// The inputs that `files` stand for, and any other file that a side of a join names.
+    pub fn list_inputs(&self, files: &[PathBuf]) -> Result<Vec<Input>> {
+        selection::list_inputs(&self.selections, files)
     }
 
-    /// The records of `input`, which is one split of `file`, whatever messages call it.
-    pub fn split<'a>(&'a self, input: Input, file: &'a Path, mid_file: bool, context: &Context) -> Blocks<Pass<'a>> {
-        let pass = Pass { mapper: self, file: Some(file), mid_file, context: context.clone() };
-        Blocks::new(vec![input], pass, self.options.read, context)
+    /// The records of `inputs`.
+    pub fn source(&self, inputs: Vec<Input>, start: Start, context: &Context) -> Blocks<Pass<'_>> {
+        Pass::new(self, None, start, context).over(inputs)
     }
 
-    /// Fails if an input ended among the lines that `--skip` drops, or before the header after them.
-    pub fn check_preambles(&self) -> Result<()> {
-        let Some(name) = lock(&self.within_preamble).pop_first() else { return Ok(()) };
-        let remedy = if self.options.in_task { format!("; if the file was split, add {NO_SPLITS}") } else { "".into() };
-        Err(Error::Failed(format!("{name}: the input ends before the rows that --skip should lead to{remedy}")))
+    /// The records of `input`, which is one piece of `file`, whatever messages call it.
+    pub fn split<'a>(&'a self, input: Input, file: &'a Path, start: Start, context: &Context) -> Blocks<Pass<'a>> {
+        Pass::new(self, Some(file), start, context).over(vec![input])
     }
 
     fn path_of<'a>(&'a self, origin: &'a Origin) -> &'a Path {
         match &origin.path {
             Some(path) => path,
-            None if origin.name == Input::Stdin.name() => self.options.stdin_file.as_deref().unwrap_or("-".as_ref()),
+            None if origin.name == Input::Stdin.name() => self.options.stdin_file.as_deref().unwrap_or(STDIN.as_ref()),
             None => origin.name.as_ref(),
         }
     }
@@ -160,32 +169,91 @@ impl Mapper {
 /// A [`Mapper`] at work on one list of inputs.
 pub struct Pass<'m> {
     mapper: &'m Mapper,
-    /// The file that the input is a split of.
+    /// The file that the input is a piece of.
     file: Option<&'m Path>,
-    mid_file: bool,
+    start: Start,
+    /// The file is being read a second time, only to add up its columns.
+    is_audit: bool,
     context: Context,
 }
 
 /// What has been read of one input before its rows.
 #[derive(Clone, Default)]
-pub struct InputState {
+pub struct InputState<'m> {
     skipped_lines: usize,
     /// Set once the rows have begun.
-    binding: Option<Arc<Binding>>,
+    binding: Option<Arc<Binding<'m>>>,
 }
 
 /// How a selection applies to one input.
-struct Binding {
-    selection: usize,
+struct Binding<'m> {
+    selection: &'m Selection,
     /// For each of the selection's fields, its index in a row.
     columns: Vec<usize>,
-    /// The fewest and the most fields that the header allows a row.
-    width: Option<(usize, usize)>,
     /// The input's base name.
     file: Vec<u8>,
+    /// For a table, what its first rows have shown.
+    layout: Option<table::Layout<'m>>,
 }
 
-impl Pass<'_> {
+impl<'m> Pass<'m> {
+    fn new(mapper: &'m Mapper, file: Option<&'m Path>, start: Start, context: &Context) -> Self {
+        Self { mapper, file, start, is_audit: false, context: context.clone() }
+    }
+
+    fn over(self, inputs: Vec<Input>) -> Blocks<Self> {
+        let options = self.mapper.options.read;
+        let context = self.context.clone();
+        Blocks::new(inputs, self, options, &context)
+    }
+
+    fn path_of<'a>(&'a self, text: &Text<'a>) -> &'a Path {
+        self.file.unwrap_or_else(|| self.mapper.path_of(text.origin))
+    }
+
+    /// Applies the input's selection to columns of these `names`. `find_columns` gives the column of each field.
+    fn bind(
+        &self,
+        text: &Text,
+        names: &[impl AsRef<[u8]>],
+        find_columns: impl FnOnce(&Selection) -> Result<Vec<usize>>,
+    ) -> Result<Binding<'m>> {
+        let path = self.path_of(text);
+        let selection = selection::choose(&self.mapper.selections, path)?.among(names);
+        let columns = find_columns(selection)?;
+        selection.check_doubts(names).map_err(|problem| Error::Failed(format!("{}: {problem}", text.origin.name)))?;
+        let file = path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
+        Ok(Binding { selection, columns, file, layout: None })
+    }
+
+    /// Binds an input that has no header.
+    fn bind_by_cutter(&self, text: &Text) -> Result<Binding<'m>> {
+        let Mapper { cutter, selections, .. } = self.mapper;
+        let is_member = |name: &&str| outline::line_with_member(text.bytes, self.line_end(), name).is_some();
+        let names = match cutter {
+            Cutter::Words(_) => vec!["word"],
+            Cutter::Lines => vec!["line"],
+            Cutter::Table(table) => table.names.iter().flatten().map(String::as_str).collect(),
+            Cutter::Regex(pattern) => matches::names(pattern),
+            Cutter::Json => selections.iter().flat_map(Selection::telling_names).filter(is_member).collect(),
+        };
+        self.bind(text, &names, |selection| {
+            Ok(cutter.columns(&selection.fields).map_err(Error::Usage)?.unwrap_or_default())
+        })
+    }
+
+    /// Fails if `file` has stood for the input's name so far, and now a JSON record has such a member.
+    fn check_file_member(&self, text: &Text, selection: &Selection) -> Result<()> {
+        if selection.with_file_column.is_some()
+            && let Some(line) = outline::line_with_member(text.bytes, self.line_end(), FILE)
+        {
+            let problem = "this record has a member \"file\", which the first ones lack; \
+                           write col(\"file\") for the member, or file() for the input's name";
+            return Err(text.error_at(text.position_of(line), problem));
+        }
+        Ok(())
+    }
+
     fn line_end(&self) -> LineEnd {
         self.mapper.options.read.line_end
     }
@@ -197,8 +265,8 @@ impl Pass<'_> {
     }
 }
 
-impl Parser for Pass<'_> {
-    type State = InputState;
+impl<'m> Parser for Pass<'m> {
+    type State = InputState<'m>;
 
     fn whole_records(&self, bytes: &[u8], state: &InputState) -> usize {
         match &self.mapper.cutter {
@@ -207,38 +275,40 @@ impl Parser for Pass<'_> {
         }
     }
 
-    fn prepare(&self, text: &Text, state: &mut InputState) -> Result<usize> {
-        if state.binding.is_some() {
-            return Ok(0);
+    fn prepare(&self, text: &Text, state: &mut InputState<'m>) -> Result<usize> {
+        match &self.mapper.cutter {
+            Cutter::Table(table) => table.prepare(self, text, state),
+            _ if state.binding.is_some() => Ok(0),
+            _ => {
+                state.binding = Some(Arc::new(self.bind_by_cutter(text)?));
+                Ok(0)
+            }
         }
-        let Mapper { cutter, selections, .. } = self.mapper;
-        let path = self.file.unwrap_or_else(|| self.mapper.path_of(text.origin));
-        let selection = selection::choose(selections, path)?;
-        let fields = &selections[selection].fields;
-        let columns = cutter.columns(fields).map_err(Error::Usage)?;
-        let file = path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
-        let mut binding = Binding { selection, columns: columns.unwrap_or_default(), width: None, file };
-        let (dropped, is_complete) = match cutter {
-            Cutter::Table(table) => table.read_preamble(self, text, &mut state.skipped_lines, &mut binding)?,
-            _ => (0, true),
-        };
-        state.binding = is_complete.then(|| Arc::new(binding));
-        self.count_lines(&text.bytes[..dropped]);
-        Ok(dropped)
     }
 
     fn parse(&self, text: &Text, state: &InputState, sink: &mut dyn Sink) -> Result<()> {
         let Some(binding) = &state.binding else { return Ok(()) };
         self.count_lines(text.bytes);
         let mut emitter = Emitter::new(self, binding, text, sink);
+        let mut parts = between_marks(text.bytes, self.line_end());
         match &self.mapper.cutter {
-            Cutter::Words(words) => words.cut(&mut emitter),
-            Cutter::Lines => words::cut_lines(&mut emitter),
-            Cutter::Table(table) => table.cut(&mut emitter),
-            Cutter::Regex(pattern) => matches::cut(pattern, &mut emitter),
-            Cutter::Json => json::cut(&mut emitter),
+            Cutter::Words(words) => parts.try_for_each(|part| words.cut(part, &mut emitter)),
+            Cutter::Lines => parts.try_for_each(|part| words::cut_lines(part, &mut emitter)),
+            Cutter::Regex(pattern) => parts.try_for_each(|part| matches::cut(pattern, part, &mut emitter)),
+            Cutter::Table(_) => binding.layout.iter().try_for_each(|layout| layout.cut(&mut emitter)),
+            Cutter::Json => self.check_file_member(text, binding.selection).and_then(|()| json::cut(&mut emitter)),
         }?;
         self.context.count(Counter::MapOutputRecords, emitter.finish()?);
         Ok(())
     }
+}
+
+/// The stretches of `lines` between the byte-order marks that `cat` leaves at the start of a line.
+fn between_marks(lines: &[u8], line_end: LineEnd) -> impl Iterator<Item = &[u8]> {
+    let is_mark = move |&at: &usize| {
+        lines[at..].starts_with(&UTF8_MARK) && lines[..at].last_byte().is_none_or(|before| before == line_end.byte())
+    };
+    let marks = memchr_iter(UTF8_MARK[0], lines).filter(is_mark);
+    let bounds = marks.flat_map(|mark| [mark, mark + UTF8_MARK.len()]);
+    [0].into_iter().chain(bounds).chain([lines.len()]).tuples().map(|(start, end)| &lines[start..end])
 }

@@ -5,28 +5,36 @@ use std::sync::OnceLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::sieve::{Sieve, loosened};
+use crate::error::quoted;
 
 /// A regex that sees characters in UTF-8, and bytes in anything else, so that `.` never stops at a stray byte.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     /// For UTF-8 and for the rest. The second also serves ASCII, where it is faster.
     pub(super) variants: [Regex; 2],
+    /// It names no character beyond ASCII, and so means the same in any usual encoding.
+    is_ascii: bool,
     loosened: OnceLock<Option<regex_automata::meta::Regex>>,
 }
 
 impl Pattern {
     pub fn new(pattern: &str) -> Result<Self, regex::Error> {
         let unicode = Regex::new(pattern)?;
-        // A pattern that names other characters than ASCII's means nothing without Unicode.
         let is_ascii = pattern.is_ascii() && !["\\x{", "\\u", "\\U"].iter().any(|escape| pattern.contains(escape));
         let bytes = is_ascii.then(|| RegexBuilder::new(pattern).unicode(false).build().ok()).flatten();
-        Ok(Self { variants: [unicode.clone(), bytes.unwrap_or(unicode)], loosened: OnceLock::new() })
+        Ok(Self { variants: [unicode.clone(), bytes.unwrap_or(unicode)], is_ascii, loosened: OnceLock::new() })
     }
 
     /// The index of the variant that suits `text`.
     #[inline]
     pub(super) fn variant_for(text: &[u8]) -> usize {
         usize::from(text.is_ascii() || str::from_utf8(text).is_err())
+    }
+
+    /// Fails if `text` could have this pattern's characters in an encoding in which they would not be found.
+    #[inline]
+    pub(super) fn check_encoding(&self, text: &[u8]) -> Result<(), String> {
+        if self.is_ascii { Ok(()) } else { require_utf8(text) }
     }
 
     pub(super) fn sieve<'a>(&self, lines: &'a [u8]) -> Option<Sieve<'a>> {
@@ -39,5 +47,13 @@ impl Pattern {
 
     pub fn has_groups(&self) -> bool {
         self.variants[0].captures_len() > 1
+    }
+}
+
+/// Fails for text whose characters are not known.
+pub fn require_utf8(text: &[u8]) -> Result<(), String> {
+    match str::from_utf8(text) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(format!("{} is not UTF-8; name the input's encoding, as in --encoding latin1", quoted(text))),
     }
 }

@@ -1,13 +1,19 @@
 //! What to make of each row, and for which files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
-use super::expr::{Expr, Field, Scope};
+use super::expr::{Doubt, Expr, Field, FileWord, Scope, Uses, same_name};
 use crate::error::{Error, Result};
+use crate::io::input::Input;
 use crate::record::tag::{Side, Tag};
+
+/// The path of standard input.
+pub const STDIN: &str = "-";
+/// The word for the input's name, unless a column has it.
+pub const FILE: &str = "file";
 
 /// The keys, values and condition for some or all of the inputs.
 #[derive(Debug)]
@@ -18,25 +24,72 @@ pub struct Selection {
     pub filter: Option<Expr>,
     /// What [`Expr::Field`] indexes.
     pub fields: Vec<Field>,
-    pub uses_file: bool,
+    /// The indexes of the fields that the values read.
+    pub(super) value_fields: Vec<usize>,
+    /// The indexes of the fields that are compared with `""`, which a short row may lack.
+    pub(super) may_be_empty: Vec<usize>,
+    pub(super) uses_file: bool,
+    doubts: Vec<Doubt>,
+    /// If the expressions say `file`: the selection for an input that has a column of that name.
+    pub(super) with_file_column: Option<Box<Selection>>,
 }
 
 impl Selection {
     /// Parses the arguments of every `-k`, `-v` and `--where`.
     pub fn parse(side: Option<JoinSide>, keys: &[&str], values: &[&str], conditions: &[&str]) -> Result<Self> {
-        let scope = Scope::default();
+        Self::parse_with(FileWord::InputName, side, [keys, values, conditions])
+    }
+
+    fn parse_with(file_word: FileWord, side: Option<JoinSide>, arguments: [&[&str]; 3]) -> Result<Self> {
+        let [keys, values, conditions] = arguments;
+        let scope = Scope::new(file_word);
         let items = |option, lists: &[&str]| -> Result<Vec<Expr>> {
-            let lists: Vec<_> = lists.iter().map(|list| scope.list(option, list)).collect::<Result<_>>()?;
-            Ok(lists.into_iter().flatten().collect())
+            lists.iter().map(|list| scope.list(option, list)).flatten_ok().collect()
         };
-        let (keys, values) = (items("-k", keys)?, items("-v", values)?);
+        let keys = items("-k", keys)?;
         if keys.is_empty() {
             return Err(Error::Usage("-k needs at least one field".into()));
         }
-        let mut conditions: Vec<_> = conditions.iter().map(|text| scope.condition(text)).collect::<Result<_>>()?;
+        let first_value_read = scope.reads();
+        let values = items("-v", values)?;
+        let value_reads = first_value_read..scope.reads();
+        let mut conditions: Vec<_> = conditions.iter().map(|text| scope.condition(text)).try_collect()?;
         let filter = if conditions.len() > 1 { Some(Expr::All(conditions)) } else { conditions.pop() };
-        let (fields, uses_file) = scope.finish();
-        Ok(Self { side, keys, values, filter, fields, uses_file })
+        let Uses { fields, reads, file_reads, has_file_word, may_be_empty, doubts, .. } = scope.finish();
+        let with_file_column = match has_file_word {
+            true => Some(Box::new(Self::parse_with(FileWord::Column, side.clone(), arguments)?)),
+            false => None,
+        };
+        let value_fields = reads[value_reads].to_vec();
+        let uses_file = file_reads > 0;
+        Ok(Self { side, keys, values, filter, fields, value_fields, may_be_empty, uses_file, doubts, with_file_column })
+    }
+
+    /// The names that would change or refuse this selection, if columns had them.
+    pub(super) fn telling_names(&self) -> impl Iterator<Item = &str> {
+        self.doubts.iter().map(Doubt::name).chain(self.with_file_column.as_ref().map(|_| FILE))
+    }
+
+    /// What this selection means for columns of these names.
+    pub(super) fn among(&self, names: &[impl AsRef<[u8]>]) -> &Self {
+        match &self.with_file_column {
+            Some(other) if names.iter().any(|name| same_name(name.as_ref(), FILE.as_bytes())) => other,
+            _ => self,
+        }
+    }
+
+    /// Fails if a constant or a field's number could have been meant as one of these names.
+    pub(super) fn check_doubts(&self, names: &[impl AsRef<[u8]>]) -> Result<(), String> {
+        self.doubts.iter().try_for_each(|doubt| doubt.check(names))
+    }
+
+    pub(super) fn uses_names(&self) -> bool {
+        self.fields.iter().any(|field| matches!(field, Field::Name(_)))
+    }
+
+    /// Words that tell this selection from the other side's, at the end of a subject of evidence.
+    pub(super) fn side_suffix(&self) -> String {
+        self.side.as_ref().map(|side| format!(" for {}", side.label)).unwrap_or_default()
     }
 
     #[inline]
@@ -46,7 +99,7 @@ impl Selection {
 }
 
 /// One side of a join: the files that belong to it, and the tag that their records get.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct JoinSide {
     side: Side,
     /// Set by [`tag_sides`].
@@ -54,6 +107,8 @@ pub struct JoinSide {
     /// The option as it was typed.
     pub label: String,
     glob: GlobMatcher,
+    /// The glob, taken as the name of a file.
+    path: PathBuf,
 }
 
 impl JoinSide {
@@ -63,7 +118,7 @@ impl JoinSide {
         // A task knows its file by an absolute address, so a glob describes only the end of a path.
         let tail = glob.trim_start_matches("./").trim_matches('/');
         match GlobBuilder::new(&format!("**/{tail}")).literal_separator(true).build() {
-            Ok(glob) => Ok(Self { side, tag: String::new(), label, glob: glob.compile_matcher() }),
+            Ok(built) => Ok(Self { side, tag: String::new(), label, glob: built.compile_matcher(), path: glob.into() }),
             Err(error) => Err(Error::Usage(format!("{label}: {}", error.kind()))),
         }
     }
@@ -82,31 +137,54 @@ pub fn tag_sides(selections: &mut [Selection]) -> Result<()> {
             Err(_) => Err(Error::Usage("all files on one side of a join need the same number of -v fields".into())),
         }
     };
-    let (left, right) = (width(Side::Left)?, width(Side::Right)?);
-    for JoinSide { side, tag, .. } in selections.iter_mut().filter_map(|selection| selection.side.as_mut()) {
+    let left = width(Side::Left)?;
+    let right = width(Side::Right)?;
+    for selection in selections {
+        let Some(JoinSide { side, tag, .. }) = &mut selection.side else { continue };
         *tag = Tag { side: *side, other_fields: if *side == Side::Left { right } else { left } }.to_string();
+        if let Some(other) = &mut selection.with_file_column {
+            other.side = selection.side.clone();
+        }
     }
     Ok(())
 }
 
-/// The index of the selection for the file at `path`: that which matches it, or else its folder.
-pub fn choose(selections: &[Selection], path: &Path) -> Result<usize> {
-    let sides: Vec<_> = selections.iter().filter_map(|selection| selection.side.as_ref()).enumerate().collect();
+/// The inputs that `files` stand for, and then the file or folder that a side names, if none of those is on that side.
+pub fn list_inputs(selections: &[Selection], files: &[PathBuf]) -> Result<Vec<Input>> {
+    let mut inputs = if files.is_empty() { Vec::new() } else { Input::list(files)? };
+    let mut names_any = !files.is_empty();
+    for selection in selections {
+        let Some(JoinSide { path, .. }) = &selection.side else { continue };
+        let is_on_side = |input: &Input| {
+            let chosen = choose(selections, input.path().unwrap_or(STDIN.as_ref()));
+            chosen.is_ok_and(|chosen| std::ptr::eq(chosen, selection))
+        };
+        if (path.exists() || path == STDIN) && !inputs.iter().any(is_on_side) {
+            inputs.extend(Input::list(std::slice::from_ref(path))?);
+            names_any = true;
+        }
+    }
+    if names_any { Ok(inputs) } else { Input::list(&[]) }
+}
+
+/// The selection for the file at `path`: that which matches it, or else its folder.
+pub fn choose<'a>(selections: &'a [Selection], path: &Path) -> Result<&'a Selection> {
+    let sides = selections.iter().filter_map(|selection| Some((selection, selection.side.as_ref()?))).collect_vec();
     if sides.is_empty() {
-        return Ok(0);
+        return Ok(&selections[0]);
     }
     for candidate in path.ancestors().take(2).filter(|path| !path.as_os_str().is_empty()) {
         let matching: Vec<_> = sides.iter().filter(|(_, side)| side.glob.is_match(candidate)).collect();
         match matching[..] {
             [] => {}
-            [(index, _)] => return Ok(*index),
+            [(selection, _)] => return Ok(selection),
             [(_, first), (_, second), ..] => {
-                let (path, first, second) = (path.display(), &first.label, &second.label);
-                return Err(Error::Failed(format!("{path} matches both {first} and {second}; narrow one of them")));
+                let both = format!("{} and {}", first.label, second.label);
+                return Err(Error::Failed(format!("{} matches both {both}; narrow one of them", path.display())));
             }
         }
     }
     let labels: Vec<_> = sides.iter().map(|(_, side)| side.label.as_str()).collect();
-    let remedy = if path.as_os_str() == "-" { "name the input files too" } else { "every input needs a side" };
+    let remedy = if path == STDIN { "name the input files too" } else { "every input needs a side" };
     Err(Error::Failed(format!("the input {} does not match {}; {remedy}", path.display(), labels.join(" or "))))
 }

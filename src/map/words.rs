@@ -17,28 +17,31 @@ pub struct Words {
 }
 
 impl Words {
-    pub(super) fn cut(self, emitter: &mut Emitter) -> Result<()> {
-        let (text, line_end) = (emitter.text, emitter.pass.line_end());
+    pub(super) fn cut<'a>(self, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
+        let text = emitter.text;
+        let line_end = emitter.pass.line_end();
         if self.ngrams > 1 {
-            return self.cut_ngrams(emitter);
+            return self.cut_ngrams(bytes, emitter);
         }
         if let Some((value, batch)) = emitter.tally() {
             return self.each(
-                text.bytes,
+                bytes,
                 line_end,
                 #[inline(always)]
                 |key| batch.push(Record { key, value }),
             );
         }
-        self.each(text.bytes, line_end, |word| emitter.row(text.position_of(word), &[word], true))
+        self.each(bytes, line_end, |word| emitter.row(text.position_of(word), &[word], true))
     }
 
     /// N-grams stay within a line, so that they do not depend on where a file is split.
-    fn cut_ngrams(self, emitter: &mut Emitter) -> Result<()> {
-        let (text, line_end) = (emitter.text, emitter.pass.line_end());
+    fn cut_ngrams(self, bytes: &[u8], emitter: &mut Emitter) -> Result<()> {
+        let text = emitter.text;
+        let line_end = emitter.pass.line_end();
         // The line's words with a space after each, and where each of them starts there.
-        let (mut joined, mut starts) = (Vec::new(), Vec::new());
-        for line in line_end.lines(text.bytes) {
+        let mut joined = Vec::new();
+        let mut starts = Vec::new();
+        for line in line_end.lines(bytes) {
             joined.clear();
             starts.clear();
             self.each(line, line_end, |word| {
@@ -68,13 +71,15 @@ impl Words {
 #[inline(always)]
 fn each_run<'a>(text: &'a [u8], line_end: LineEnd, mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
     let blanks = [b' ', b'\t', b'\n', b'\x0b', b'\x0c', b'\r', line_end.byte()];
-    // Whether the last 64 bytes ended within a run, and where that started.
-    let (mut open, mut start) = (0, 0);
+    // 1 if the last 64 bytes ended within a run, which then began at `start`.
+    let mut open = 0;
+    let mut start = 0;
     for base in (0..=text.len()).step_by(64) {
         let beyond_text = if text.len() - base < 64 { u64::MAX << (text.len() - base) } else { 0 };
         let inside = !(mask_at(text, base, blanks) | beyond_text);
         let after_inside = inside << 1 | open;
-        let (mut starts, mut ends) = (inside & !after_inside, !inside & after_inside);
+        let mut starts = inside & !after_inside;
+        let mut ends = !inside & after_inside;
         let pop = |mask: &mut u64| {
             let position = base + mask.trailing_zeros() as usize;
             *mask &= mask.wrapping_sub(1);
@@ -133,9 +138,10 @@ fn is_ideograph(c: char) -> bool {
     ('一'..='龥').contains(&c)
 }
 
-pub fn cut_lines(emitter: &mut Emitter) -> Result<()> {
-    let (text, plain) = (emitter.text, emitter.lines_are_plain());
-    let mut lines = emitter.pass.line_end().lines(text.bytes).filter(|line| !line.is_empty());
+pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
+    let text = emitter.text;
+    let plain = emitter.is_plain(bytes);
+    let mut lines = emitter.pass.line_end().lines(bytes).filter(|line| !line.is_empty());
     match emitter.tally() {
         Some((value, batch)) if plain => lines.try_for_each(|key| batch.push(Record { key, value })),
         _ => lines.try_for_each(|line| emitter.row(text.position_of(line), &[line], plain)),

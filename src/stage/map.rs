@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{BoundStage, Operator, StageOptions, Tool};
 use crate::error::{Error, Result};
-use crate::hadoop::settings::MAP_KEY_FIELDS;
+use crate::hadoop::settings::{MAP_KEY_FIELDS, NO_SPLITS};
 use crate::hadoop::{Settings, Side, Task};
 use crate::io::input::Input;
-use crate::map::{Cutter, Mapper, NO_SPLITS, Options, Selection};
+use crate::map::{Cutter, Mapper, Options, Selection, Start};
 use crate::record::blocks::ReadOptions;
 use crate::record::text::{KeyCut, Layout, LineWriter};
 use crate::record::{Counter, Record, Sink, pump};
@@ -32,7 +32,7 @@ impl MapSpec {
             separator: separator.clone(),
             bad_data: stage.bad_data,
             stdin_file: map_task.and_then(|task| task.get("mapreduce.map.input.file")).map(Into::into),
-            in_task: map_task.is_some(),
+            whole_files_remedy: map_task.map(|_| NO_SPLITS),
         };
         let mapper = Mapper::new(self.cutter, self.selections, options)?;
         let fields = mapper.selections()[0].keys.len();
@@ -50,16 +50,17 @@ pub(super) fn run(stage: &BoundStage, mapper: &Mapper, task: Option<&Task>) -> R
         check_task(mapper, &stage.cut, task)?;
     }
     let BoundStage { options, cut: KeyCut { separator, .. }, .. } = stage;
-    let inputs = Input::list(&options.files)?;
+    // A task is given its input by the job, whatever files lie in its folder.
+    let inputs = if task.is_some() { Input::list(&options.files)? } else { mapper.list_inputs(&options.files)? };
     let mid_file = task.is_some_and(Task::is_later_split) && inputs.iter().any(|input| matches!(input, Input::Stdin));
+    let start = if mid_file { Start::MidFile } else { Start::Top };
     let layout = if mapper.has_values() { Layout::Joined(separator.clone()) } else { Layout::KeyOnly };
     let shown = [Counter::MapInputRecords, Counter::MapOutputRecords];
     options.run(Tool::Map, task, &shown, |context, output| {
-        pump(&mapper.source(inputs, mid_file, context), options.threads(task), context, |turn| {
+        pump(&mapper.source(inputs, start, context), options.threads(task), context, |turn| {
             let writer = LineWriter::new(output, turn, &layout, options.line_end);
             if mapper.has_values() { Box::new(writer) } else { Box::new(NeverBlank { writer, separator }) }
-        })?;
-        mapper.check_preambles()
+        })
     })
 }
 

@@ -163,7 +163,7 @@ fn stats_count_lines_and_records() {
 
 #[test]
 fn options_of_another_cutter_are_refused() {
-    fails("", "words --header", 2, &["--header is an option of fields and csv"]);
+    fails("", "words --header", 2, &["--header is an option of fields, tsv and csv"]);
     fails("", "csv -d ::", 2, &["one byte"]);
     fails("", "fields --key-fields 2", 2, &["-k gives 1"]);
 }
@@ -192,6 +192,8 @@ fn only_the_split_that_starts_a_file_drops_a_header() {
     assert_eq!(sandbox.ok(&in_task(9, "", "csv --skip 1 -k 2")), "v\t1\n1\t1\n");
     assert_eq!(sandbox.ok(&in_task(9, "", "csv --names k,v --left 'data/*.csv' -k v")), "v\t%left\n1\t%left\n");
     sandbox.fails(&in_task(9, "", "csv -k k"), 1, &["--names", "split.minsize"]);
+    sandbox.fails(&in_task(9, "", "csv -k file"), 1, &["file()", "split.minsize"]);
+    sandbox.fails(&in_task(9, "", "fields --skip-last 1"), 1, &["--skip-last", "split.minsize"]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn text_functions_count_characters_from_one() {
 
 #[test]
 fn a_comparison_with_a_number_is_numeric() {
-    values(r#"a<10,a<"10",a<b,b==10,b=="10",a!=9,a>=9,name>a"#, "1|0|1|1|0|0|1|0");
+    values(r#"a<10,a<"10",a<b,b==10,b=="10",a!=9,a>=9,name>concat(a)"#, "1|0|1|1|0|0|1|0");
     values(r#"name~"^ \w+ v",name!~/x/,not a>1 or b>1 and a=9,if(none=="",0,none*2)"#, "1|1|1|0");
     prints(ROW, r#"csv --where 'none!="" and none>1'"#, "");
     prints(ROW, "csv --where '(a>1)and(b>1)' --where 'a<10'", "9|1/");
@@ -42,7 +42,6 @@ fn a_comparison_with_a_number_is_numeric() {
 #[test]
 fn bad_data_names_the_line_and_the_value() {
     fails(ROW, "csv --where 'name>1'", 1, &["in:2", "in name", "Élan vital", "not a number", "--skip-bad"]);
-    fails(ROW, "csv -v none+1", 1, &["none is not \"\""]);
     fails(ROW, "csv -v 'a/(b-10)'", 1, &["divided by zero"]);
     fails(ROW, "csv -v 'ln(-a)'", 1, &["ln needs"]);
     fails(ROW, "csv -v 'substr(name,a-9)'", 1, &["counts from 1"]);
@@ -62,7 +61,7 @@ fn a_syntax_error_points_at_its_column() {
         ("-k 'lower(1)'", "a field is written $1"),
         ("-k 'lowr(a)'", "no function lowr"),
         ("-k 'if(a>1,b)'", "if(condition, then, otherwise)"),
-        ("-k 'a b'", "column 3: expected an operator"),
+        ("-k 'a*2 b'", "column 5: expected an operator"),
         ("-k '\"a'", "never closed"),
         ("-k ''", "at least one"),
         ("-v '(1e99999999)'", "limit"),

@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
 use itertools::Itertools;
 
 use crate::cli::stage::{Separator, StageArgs, separator_parser};
 use crate::error::{Error, Result};
-use crate::map::{Cutter, Dialect, JoinSide, Pattern, Selection, Table, Words};
+use crate::map::{Cutter, Dialect, HeaderRow, JoinSide, Pattern, Selection, Syntax, Table, Words};
 use crate::record::tag::Side;
 
 const EXAMPLES: &str = r#"Expressions:
@@ -72,26 +72,38 @@ pub struct Args {
 }
 
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Options of fields and csv")]
+#[command(next_help_heading = "Options of fields, tsv and csv")]
 struct TableArgs {
-    /// Cut the input at SEP [default: a tab for fields, a comma for csv]
+    /// Cut the input at SEP [default: a comma for csv, otherwise a tab]
     #[arg(short, long, value_name = "SEP", value_parser = separator_parser(), allow_hyphen_values = true)]
     delimiter: Option<Separator>,
     /// Cut at runs of spaces and tabs (fields only)
-    #[arg(short, long, conflicts_with = "delimiter")]
+    #[arg(short, long, conflicts_with_all = ["delimiter", "quote", "escape"])]
     whitespace: bool,
-    /// Each file starts with a row of names [default for csv]
+    /// Take the first row of each file for the names of the columns [default for csv and tsv]
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
-    /// The first row is data [default for fields]
+    /// Take the first row for data [default for fields]
     #[arg(long)]
     no_header: bool,
-    /// Name the columns; a header is still dropped, but its names are not used
+    /// Name the columns yourself; a header is still dropped
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     names: Option<Vec<String>>,
     /// Drop the first N lines of each file, such as a title above the header
     #[arg(long, value_name = "N")]
     skip: Option<usize>,
+    /// Drop the last N rows of each file, such as a row of totals
+    #[arg(long, value_name = "N")]
+    skip_last: Option<usize>,
+    /// Drop every line that starts with TEXT, such as '#'
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+    comment: Option<String>,
+    /// Let CHAR enclose fields, or nothing if it is '' [default: " for csv, otherwise nothing]
+    #[arg(long, value_name = "CHAR")]
+    quote: Option<String>,
+    /// Take a quote, separator or line end for data if CHAR, such as '\', stands before it
+    #[arg(long, value_name = "CHAR")]
+    escape: Option<String>,
     /// Allow rows with more or fewer fields than the header
     #[arg(long)]
     ragged: bool,
@@ -105,7 +117,9 @@ enum CutterName {
     Lines,
     /// Each line, cut at tabs; fields have numbers from 1
     Fields,
-    /// Each row under a header; fields have names and numbers
+    /// Each line under a header, cut at tabs; fields have names and numbers
+    Tsv,
+    /// Each row under a header, cut at commas outside quotes; fields have names and numbers
     Csv,
     /// Each match of a pattern; fields are its groups, `match` and `line`
     Regex,
@@ -161,7 +175,7 @@ impl Args {
         Ok(match self.cutter {
             CutterName::Words => Cutter::Words(Words { letters: self.letters, ngrams: self.ngrams.unwrap_or(1) }),
             CutterName::Lines => Cutter::Lines,
-            CutterName::Fields | CutterName::Csv => Cutter::Table(self.table()?),
+            CutterName::Fields | CutterName::Tsv | CutterName::Csv => Cutter::Table(self.table()?),
             CutterName::Regex => {
                 let pattern = self.operands.first().and_then(|pattern| pattern.to_str());
                 let pattern =
@@ -173,40 +187,71 @@ impl Args {
     }
 
     fn refuse_foreign_options(&self) -> Result<()> {
-        let TableArgs { delimiter, whitespace, header, no_header, names, skip, ragged } = &self.table;
-        let (words, fields) = (self.cutter == CutterName::Words, self.cutter == CutterName::Fields);
-        let tables = (fields || self.cutter == CutterName::Csv, "fields and csv");
+        use CutterName::{Csv, Fields, Tsv, Words};
+        let table = &self.table;
+        let words = (&[Words][..], "words");
+        let tables = (&[Fields, Tsv, Csv][..], "fields, tsv and csv");
         let options = [
-            ("--letters", self.letters, (words, "words")),
-            ("--ngrams", self.ngrams.is_some(), (words, "words")),
-            ("-w", *whitespace, (fields, "fields")),
-            ("-d", delimiter.is_some(), tables),
-            ("--header", *header, tables),
-            ("--no-header", *no_header, tables),
-            ("--names", names.is_some(), tables),
-            ("--skip", skip.is_some(), tables),
-            ("--ragged", *ragged, tables),
+            ("--letters", self.letters, words),
+            ("--ngrams", self.ngrams.is_some(), words),
+            ("-w", table.whitespace, (&[Fields], "fields")),
+            ("-d", table.delimiter.is_some(), tables),
+            ("--header", table.header, tables),
+            ("--no-header", table.no_header, tables),
+            ("--names", table.names.is_some(), tables),
+            ("--skip", table.skip.is_some(), tables),
+            ("--skip-last", table.skip_last.is_some(), tables),
+            ("--comment", table.comment.is_some(), tables),
+            ("--quote", table.quote.is_some(), tables),
+            ("--escape", table.escape.is_some(), tables),
+            ("--ragged", table.ragged, tables),
         ];
-        let foreign = options.into_iter().find(|&(_, is_given, (applies, _))| is_given && !applies);
-        foreign.map_or(Ok(()), |(option, _, (_, owners))| Err(usage(format!("{option} is an option of {owners} only"))))
+        match options.into_iter().find(|(_, is_given, (owners, _))| *is_given && !owners.contains(&self.cutter)) {
+            Some((option, _, (_, owners))) => Err(usage(format!("{option} is an option of {owners} only"))),
+            None => Ok(()),
+        }
     }
 
     fn table(&self) -> Result<Table> {
-        let TableArgs { delimiter, whitespace, header, no_header, names, skip, ragged } = self.table.clone();
-        let is_csv = self.cutter == CutterName::Csv;
-        let separator_stated = delimiter.is_some() || whitespace;
-        let separator = delimiter.map_or_else(|| vec![if is_csv { b',' } else { b'\t' }], |separator| separator.0);
-        let dialect = match separator[..] {
-            _ if separator.contains(if self.stage.zero_terminated { &0 } else { &b'\n' }) => {
-                return Err(usage("-d cannot hold a line end"));
-            }
-            _ if whitespace => Dialect::Blanks,
-            _ if !is_csv => Dialect::Separated(separator),
-            [byte] if byte != b'"' => Dialect::Quoted(byte),
-            _ => return Err(usage("for csv, -d is one byte other than the quote; fields takes any separator")),
+        let TableArgs { delimiter, whitespace, header, no_header, names, skip, skip_last, ragged, .. } =
+            self.table.clone();
+        let header = match self.cutter {
+            _ if header => HeaderRow::Stated,
+            CutterName::Tsv | CutterName::Csv if !no_header => HeaderRow::Assumed,
+            _ => HeaderRow::Absent,
         };
-        let has_header = header || is_csv && !no_header;
-        Ok(Table { dialect, separator_stated, header: has_header, header_stated: header, names, skip, ragged })
+        let separator_stated = delimiter.is_some() || whitespace;
+        Ok(Table { syntax: self.syntax()?, separator_stated, header, names, skip, skip_last, ragged })
+    }
+
+    fn syntax(&self) -> Result<Syntax> {
+        let TableArgs { delimiter, whitespace, comment, quote, escape, .. } = &self.table;
+        let (usual_separator, usual_quote) = if self.cutter == CutterName::Csv { (b",", "\"") } else { (b"\t", "") };
+        let separator = delimiter.as_ref().map_or(&usual_separator[..], |separator| &separator.0);
+        let quote = one_byte("--quote", quote.as_deref().unwrap_or(usual_quote))?;
+        // A quote that escapes a quote is the usual doubling.
+        let escape =
+            one_byte("--escape", escape.as_deref().unwrap_or_default())?.filter(|&escape| Some(escape) != quote);
+        let line_end = self.stage.line_end();
+        let marks = [quote, escape].into_iter().flatten().collect_vec();
+        if line_end.bytes().iter().any(|end| separator.contains(end) || marks.contains(end)) {
+            return Err(usage("-d, --quote and --escape cannot hold a line end"));
+        }
+        let (dialect, padded) = match (separator, quote) {
+            _ if *whitespace => (Dialect::Blanks, false),
+            _ if marks.is_empty() => (Dialect::Separated(separator.to_vec()), false),
+            ([byte], None) if !marks.contains(byte) => (Dialect::Separated(separator.to_vec()), false),
+            (&[byte], Some(quote)) if !marks.contains(&byte) => (Dialect::Quoted { separator: byte, quote }, false),
+            (&[byte, b' '], Some(quote)) if byte != b' ' && !marks.contains(&byte) => {
+                (Dialect::Quoted { separator: byte, quote }, true)
+            }
+            _ => {
+                return Err(usage(
+                    "with quotes or an escape, -d is one byte other than those; fields takes any separator",
+                ));
+            }
+        };
+        Ok(Syntax { dialect, line_end, escape, comment: comment.clone().map(Into::into), padded })
     }
 
     /// One selection for each side of a join, or else one for all input. What comes before the first
@@ -218,7 +263,7 @@ impl Args {
         let default_key = match cutter {
             Cutter::Json => None,
             Cutter::Regex(pattern) if !pattern.has_groups() => Some("match"),
-            _ => Some("1"),
+            _ => Some("$1"),
         };
         let select = |side: Option<JoinSide>, own: &[(Clause, String)]| {
             let stated =
@@ -242,6 +287,14 @@ impl Args {
 
 fn texts(clauses: &[(Clause, String)], kind: Clause) -> Vec<&str> {
     clauses.iter().filter(|(clause, _)| *clause == kind).map(|(_, text)| text.as_str()).collect()
+}
+
+fn one_byte(option: &str, text: &str) -> Result<Option<u8>> {
+    match text.as_bytes() {
+        [] => Ok(None),
+        [byte] if *byte != b' ' => Ok(Some(*byte)),
+        _ => Err(usage(format!("{option} takes one ASCII character other than a space, or '' for none"))),
+    }
 }
 
 fn usage(problem: impl Into<String>) -> Error {

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::{Agreement, Cause, Choice, Difference, Fault, Lapse, Symptom, Verdict};
 use crate::error::quoted;
+use crate::hadoop::settings::NO_SPLITS;
 use crate::hadoop::settings::REDUCE_KEY_FIELDS;
 use crate::job::{Job, plan};
-use crate::map::NO_SPLITS;
 
 impl Verdict {
     pub fn has_passed(&self) -> bool {

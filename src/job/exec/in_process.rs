@@ -8,7 +8,7 @@ use crate::error::{About, Result};
 use crate::io::input::Input;
 use crate::job::input::{FileRange, Split};
 use crate::job::plan::{ReduceStrategy, Sorting};
-use crate::map::Mapper;
+use crate::map::{Mapper, Start};
 use crate::record::{Context, Counter, MakeSink, Sink, Source, Stage, drain, tap};
 use crate::shuffle::{Shuffle, Sorted};
 
@@ -24,7 +24,7 @@ impl Attempt<'_> {
             .map(|split| &split.pieces[0])
             .filter(|piece| piece.start == 0);
         let inputs = firsts.map(|first| self.input_of(&FileRange::whole(&first.file))).try_collect()?;
-        let records = mapper.source(inputs, false, context);
+        let records = mapper.source(inputs, Start::Top, context);
         let source = tap(&records, sorting.spill.meter(context));
         // What is sorted may still be in memory while the reducers work, so each has half the budget.
         let shuffle = job.shuffle(sorting, job.plan.limits.memory / 2, self.threads, &self.scratch, context);
@@ -43,7 +43,7 @@ impl Attempt<'_> {
 
     pub(super) fn map_in_process(&self, mapper: &Mapper, split: &Split, output: &mut dyn Sink) -> Result<()> {
         let piece = &split.pieces[0];
-        drain(&mapper.split(self.input_of(piece)?, piece.file.name(), piece.start > 0, &self.context), output)
+        drain(&mapper.split(self.input_of(piece)?, piece.file.name(), Start::at(piece.start), &self.context), output)
     }
 
     fn input_of(&self, piece: &FileRange) -> Result<Input> {

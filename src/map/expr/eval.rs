@@ -3,17 +3,44 @@
 //! A function reads a field where it lies, and any other argument from a reused buffer, so nothing
 //! is allocated for a row.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::compare::{Comparison, Method};
 use super::{Expr, Field, Function, Kind, Operator};
-use crate::decimal::{Decimal, NotDecimal};
+use crate::decimal::{Decimal, NotDecimal, is_missing};
+use crate::map::outline;
+use crate::map::pattern::require_utf8;
 use crate::os::simd::append;
 
 /// Why a row is bad data.
 pub type Problem = String;
+
+/// Why an expression has no value for a row.
+enum NoValue {
+    /// A number that it needs is missing, and so its result is missing too.
+    Missing,
+    /// Text stands where a number is needed.
+    Text(Problem),
+    Bad(Problem),
+}
+
+impl From<Problem> for NoValue {
+    fn from(problem: Problem) -> Self {
+        Self::Bad(problem)
+    }
+}
+
+impl NoValue {
+    /// `for_missing` if the value is only missing, and otherwise the problem.
+    fn or<T>(self, for_missing: T) -> Result<T, Problem> {
+        match self {
+            Self::Missing => Ok(for_missing),
+            Self::Text(problem) | Self::Bad(problem) => Err(problem),
+        }
+    }
+}
 
 /// The bytes of each field in a row.
 type Row<'f, 'r> = &'f dyn Fn(usize) -> &'r [u8];
@@ -25,18 +52,22 @@ pub struct Evaluator<'a> {
     longest: usize,
     /// Buffers that are not in use.
     spares: Vec<Vec<u8>>,
+    /// The fields that are JSON arrays or objects in this row. Their text cannot show it, as a string may look the same.
+    pub collections: Vec<usize>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(fields: &'a [Field], file: &'a [u8], longest: usize) -> Self {
-        Self { fields, file, longest, spares: Vec::new() }
+        Self { fields, file, longest, spares: Vec::new(), collections: Vec::new() }
     }
 
     /// Whether a condition holds.
     pub fn test(&mut self, expr: &Expr, row: Row) -> Result<bool, Problem> {
         match expr {
-            Expr::Compare(sides, holds, kind) => Ok(holds[(self.compare(sides, *kind, row)? as isize + 1) as usize]),
-            Expr::Matches(text, pattern) => self.with_text(text, row, |_, text| Ok(pattern.is_match(text))),
+            Expr::Compare(comparison) => self.compare(comparison, row),
+            Expr::Matches(text, pattern) => {
+                self.with_text(text, row, |_, text| pattern.check_encoding(text).map(|()| pattern.is_match(text)))
+            }
             Expr::Not(condition) => Ok(!self.test(condition, row)?),
             Expr::All(conditions) | Expr::Any(conditions) => {
                 let decisive = matches!(expr, Expr::Any(_));
@@ -47,38 +78,45 @@ impl<'a> Evaluator<'a> {
                 }
                 Ok(!decisive)
             }
-            _ => Ok(self.number(expr, row)? != Decimal::from(0)),
+            _ => self.number(expr, row).map(|number| number != Decimal::from(0)).or_else(|why| why.or(false)),
         }
     }
 
-    fn compare(&mut self, [left, right]: &[Expr; 2], kind: Kind, row: Row) -> Result<Ordering, Problem> {
-        if kind == Kind::Number {
-            return Ok(self.number(left, row)?.cmp(&self.number(right, row)?));
-        }
-        self.with_text(left, row, |this, left| {
-            this.with_text(right, row, |_, right| {
-                let numbers = || Some(Decimal::parse(left).ok()?.cmp(&Decimal::parse(right).ok()?));
-                Ok((kind == Kind::Data).then(numbers).flatten().unwrap_or_else(|| left.cmp(right)))
-            })
-        })
+    fn compare(&mut self, comparison: &Comparison, row: Row) -> Result<bool, Problem> {
+        let [left, right] = &comparison.sides;
+        let order = if comparison.method == Method::Numbers {
+            match self.number(left, row).and_then(|left| Ok(left.cmp(&self.number(right, row)?))) {
+                Ok(order) => Some(order),
+                Err(NoValue::Text(problem)) => return Err(comparison.with_remedy(problem)),
+                Err(why) => why.or(None)?,
+            }
+        } else {
+            self.with_text(left, row, |this, left| {
+                this.with_text(right, row, |_, right| comparison.order(left, right))
+            })?
+        };
+        Ok(comparison.holds(order))
     }
 
-    /// Appends the text of a value to `out`.
+    /// Appends the text of a value to `out`. A missing result has no text.
     pub fn write(&mut self, expr: &Expr, row: Row, out: &mut Vec<u8>) -> Result<(), Problem> {
         use Function::*;
         match expr {
             Expr::Field(field) => append(out, row(*field)),
             Expr::File => append(out, self.file),
-            Expr::Text(text) | Expr::Number(_, text) => append(out, text),
+            Expr::Text(text) | Expr::Date(text) | Expr::Number(_, text) => append(out, text),
             Expr::Call(If, arguments) => {
                 let chosen = self.choose(arguments, row)?;
                 self.write(chosen, row, out)?;
             }
             Expr::Call(Concat, parts) => parts.iter().try_for_each(|part| self.write(part, row, out))?,
-            Expr::Call(function @ (Lower | Upper | Trim | Substr | Split | Replace), arguments) => {
-                self.with_text(&arguments[0], row, |this, text| this.edit(*function, text, arguments, row, out))?;
-            }
-            _ => self.number(expr, row)?.write(out),
+            Expr::Call(function @ (Lower | Upper | Trim | Substr | Split | Replace), arguments) => self
+                .with_text(&arguments[0], row, |this, text| this.edit(*function, text, arguments, row, out))
+                .or_else(|why| why.or(()))?,
+            _ => match self.number(expr, row) {
+                Ok(number) => number.write(out),
+                Err(why) => why.or(())?,
+            },
         }
         Ok(())
     }
@@ -91,7 +129,7 @@ impl<'a> Evaluator<'a> {
         arguments: &[Expr],
         row: Row,
         out: &mut Vec<u8>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), NoValue> {
         let start = out.len();
         match function {
             Function::Lower | Function::Upper if text.is_ascii() => {
@@ -99,8 +137,10 @@ impl<'a> Evaluator<'a> {
                 let added = &mut out[start..];
                 if function == Function::Lower { added.make_ascii_lowercase() } else { added.make_ascii_uppercase() }
             }
-            Function::Lower => text.to_lowercase_into(out),
-            Function::Upper => text.to_uppercase_into(out),
+            Function::Lower | Function::Upper => {
+                require_utf8(text)?;
+                if function == Function::Lower { text.to_lowercase_into(out) } else { text.to_uppercase_into(out) }
+            }
             Function::Substr => {
                 let skipped = self.whole(function, arguments, 1, row)?.unwrap_or(1) - 1;
                 let length = self.whole(function, arguments, 2, row)?.unwrap_or(usize::MAX);
@@ -110,9 +150,9 @@ impl<'a> Evaluator<'a> {
                 let skipped = self.whole(function, arguments, 2, row)?.unwrap_or(1) - 1;
                 self.with_text(&arguments[1], row, |_, separator| {
                     let piece = match separator {
-                        [] => return Err("the separator of split is empty".into()),
+                        [] => return Err("the separator of split is empty".to_owned()),
                         [byte] => text.split(|other| other == byte).nth(skipped),
-                        _ => text.split_str(separator).nth(skipped),
+                        _ => pieces(text, separator)?.nth(skipped),
                     };
                     append(out, piece.unwrap_or_default());
                     Ok(())
@@ -127,7 +167,7 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(always)]
-    fn number(&mut self, expr: &Expr, row: Row) -> Result<Decimal, Problem> {
+    fn number(&mut self, expr: &Expr, row: Row) -> Result<Decimal, NoValue> {
         match expr {
             Expr::Number(number, _) => Ok(number.clone()),
             Expr::Field(field) => {
@@ -138,19 +178,20 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn compute(&mut self, expr: &Expr, row: Row) -> Result<Decimal, Problem> {
+    fn compute(&mut self, expr: &Expr, row: Row) -> Result<Decimal, NoValue> {
         match expr {
             Expr::Arithmetic(first, others) => {
-                let first = self.number(first, row)?;
-                others
-                    .iter()
-                    .try_fold(first, |left, (operator, right)| apply(*operator, &left, &self.number(right, row)?))
+                let mut result = self.number(first, row)?;
+                for (operator, right) in others {
+                    result = apply(*operator, &result, &self.number(right, row)?)?;
+                }
+                Ok(result)
             }
             Expr::Call(Function::If, arguments) => {
                 let chosen = self.choose(arguments, row)?;
                 self.number(chosen, row)
             }
-            Expr::Call(Function::Abs, arguments) => Ok(abs(&self.number(&arguments[0], row)?)),
+            Expr::Call(Function::Abs, arguments) => Ok(self.number(&arguments[0], row)?.abs()),
             Expr::Call(Function::Floor, arguments) => Ok(self.number(&arguments[0], row)?.floor()),
             Expr::Call(Function::Round, arguments) => {
                 let decimals = self.whole(Function::Round, arguments, 1, row)?.unwrap_or(0);
@@ -159,13 +200,20 @@ impl<'a> Evaluator<'a> {
             Expr::Call(Function::Ln, arguments) => {
                 let number = self.number(&arguments[0], row)?;
                 let problem = || format!("ln needs a number from 1e-323 to 1e308, not {}", brief(&number));
-                Decimal::from_f64(number.to_f64().ln()).ok_or_else(problem)
+                Ok(Decimal::from_f64(number.to_f64().ln()).ok_or_else(problem)?)
             }
-            Expr::Call(Function::Len, arguments) => self.with_text(&arguments[0], row, |_, text| {
-                Ok(Decimal::from(if text.is_ascii() { text.len() } else { text.chars().count() } as i64))
-            }),
+            Expr::Call(Function::Len, arguments) => Ok(Decimal::from(self.length(&arguments[0], row)? as i64)),
             _ if expr.kind() == Kind::Condition => Ok(Decimal::from(i64::from(self.test(expr, row)?))),
             _ => self.with_text(expr, row, |_, text| Decimal::parse(text).map_err(|why| not_a_number(text, why, None))),
+        }
+    }
+
+    fn length(&mut self, expr: &Expr, row: Row) -> Result<usize, Problem> {
+        match expr {
+            Expr::Field(field) if self.collections.contains(field) => Ok(outline::parts(row(*field)).count()),
+            _ => {
+                self.with_text(expr, row, |_, text| Ok(if text.is_ascii() { text.len() } else { text.chars().count() }))
+            }
         }
     }
 
@@ -180,23 +228,23 @@ impl<'a> Evaluator<'a> {
         arguments: &[Expr],
         index: usize,
         row: Row,
-    ) -> Result<Option<usize>, Problem> {
+    ) -> Result<Option<usize>, NoValue> {
         let Some((argument, bounds)) = arguments.get(index).zip(function.bounds(index)) else { return Ok(None) };
-        bounds.check(&self.number(argument, row)?).map(Some)
+        Ok(Some(bounds.check(&self.number(argument, row)?)?))
     }
 
     /// Lends `use_text` the text of a value, which is copied only if it has to be made.
     #[inline(always)]
-    fn with_text<T>(
+    fn with_text<T, E: From<Problem>>(
         &mut self,
         expr: &Expr,
         row: Row,
-        use_text: impl FnOnce(&mut Self, &[u8]) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
+        use_text: impl FnOnce(&mut Self, &[u8]) -> Result<T, E>,
+    ) -> Result<T, E> {
         let mut spare = None;
         let text = match expr {
             Expr::Field(field) => row(*field),
-            Expr::Text(text) => text,
+            Expr::Text(text) | Expr::Date(text) => text,
             _ => {
                 let buffer = spare.insert(self.spares.pop().unwrap_or_default());
                 buffer.clear();
@@ -211,14 +259,13 @@ impl<'a> Evaluator<'a> {
 }
 
 #[cold]
-fn not_a_number(text: &[u8], why: NotDecimal, field: Option<&Field>) -> Problem {
-    let name = field.map_or("the field".to_owned(), Field::to_string);
-    let remedy = match text.trim_ascii() {
-        [] => format!("; test first that {name} is not \"\""),
-        text if text.contains(&b',') => "; replace(text, \",\", \".\") reads a decimal comma".to_owned(),
-        _ => String::new(),
-    };
-    format!("{}{}{remedy}", field.map_or(String::new(), |_| format!("in {name}, ")), why.explain(text))
+fn not_a_number(text: &[u8], why: NotDecimal, field: Option<&Field>) -> NoValue {
+    if is_missing(text) {
+        return NoValue::Missing;
+    }
+    let place = field.map_or(String::new(), |field| format!("in {field}, "));
+    let remedy = if text.contains(&b',') { "; replace(text, \",\", \".\") reads a decimal comma" } else { "" };
+    NoValue::Text(format!("{place}{}{remedy}", why.explain(text)))
 }
 
 fn brief(number: &Decimal) -> String {
@@ -235,12 +282,20 @@ fn characters(text: &[u8], skipped: usize, length: usize) -> Range<usize> {
     offset(skipped)..offset(skipped.saturating_add(length))
 }
 
+/// The pieces of `text` between occurrences of `mark`.
+fn pieces<'a>(text: &'a [u8], mark: &'a [u8]) -> Result<impl Iterator<Item = &'a [u8]>, Problem> {
+    if !mark.is_ascii() && mark.is_utf8() {
+        require_utf8(text)?;
+    }
+    Ok(text.split_str(mark))
+}
+
 fn replace(text: &[u8], old: &[u8], new: &[u8], longest: usize, out: &mut Vec<u8>) -> Result<(), Problem> {
     if old.is_empty() {
         return Err("the text for replace to look for is empty".into());
     }
     let start = out.len();
-    for (index, piece) in text.split_str(old).enumerate() {
+    for (index, piece) in pieces(text, old)?.enumerate() {
         append(out, if index > 0 { new } else { b"" });
         append(out, piece);
         if out.len() - start > longest {
@@ -250,33 +305,16 @@ fn replace(text: &[u8], old: &[u8], new: &[u8], longest: usize, out: &mut Vec<u8
     Ok(())
 }
 
-fn abs(number: &Decimal) -> Decimal {
-    if *number < Decimal::from(0) { -number } else { number.clone() }
-}
-
 fn apply(operator: Operator, left: &Decimal, right: &Decimal) -> Result<Decimal, Problem> {
-    let zero = Decimal::from(0);
-    let divide = |left: &Decimal, right: &Decimal| {
-        let problem = || match right == &zero {
-            true => format!("{} is divided by zero; guard the division with if or --where", brief(left)),
-            false => format!("{} divided by {} is beyond 1e308", brief(left), brief(right)),
-        };
-        Decimal::from_f64(left.ratio(right)).ok_or_else(problem)
+    let result = match operator {
+        Operator::Add => Some(left + right),
+        Operator::Subtract => Some(left - right),
+        Operator::Multiply => Some(left * right),
+        Operator::Divide => Decimal::from_f64(left.ratio(right)),
+        Operator::Remainder => left.remainder(right),
     };
-    Ok(match operator {
-        Operator::Add => left + right,
-        Operator::Subtract => left - right,
-        Operator::Multiply => left * right,
-        Operator::Divide => divide(left, right)?,
-        Operator::Remainder => {
-            // A quotient has only 16 digits, so each round takes away what the last one missed.
-            let (mut rest, step) = (abs(left), &abs(right));
-            while rest >= *step || rest < zero {
-                let times =
-                    if rest < zero && -&rest <= *step { Decimal::from(-1) } else { divide(&rest, step)?.floor() };
-                rest = &rest - &(&times * step);
-            }
-            if *left < zero { -&rest } else { rest }
-        }
+    result.ok_or_else(|| match *right == Decimal::from(0) {
+        true => format!("{} is divided by zero; guard the division with if or --where", brief(left)),
+        false => format!("{} divided by {} is beyond 1e308", brief(left), brief(right)),
     })
 }

@@ -1,13 +1,17 @@
 //! The expressions of `-k`, `-v` and `--where`.
 
+mod compare;
+mod doubt;
 mod eval;
 mod field;
 mod parse;
 
+use self::compare::Comparison;
+pub(super) use self::doubt::Doubt;
 pub(super) use self::eval::{Evaluator, Problem};
 pub use self::field::{Field, Step};
 pub(super) use self::field::{listed, same_name};
-pub(super) use self::parse::Scope;
+pub(super) use self::parse::{FileWord, Scope, Uses};
 use super::Pattern;
 use crate::decimal::Decimal;
 
@@ -16,14 +20,16 @@ use crate::decimal::Decimal;
 pub enum Expr {
     /// An index into the selection's fields.
     Field(usize),
+    /// The base name of the input.
     File,
     Text(Vec<u8>),
+    /// A date that was typed without quotes, with two digits each for its month and day.
+    Date(Vec<u8>),
     /// The number and how it is printed.
     Number(Decimal, Vec<u8>),
     Arithmetic(Box<Expr>, Vec<(Operator, Expr)>),
     Call(Function, Vec<Expr>),
-    /// Whether it holds if the first is less than, equal to, or greater than the second.
-    Compare(Box<[Expr; 2]>, [bool; 3], Kind),
+    Compare(Box<Comparison>),
     Matches(Box<Expr>, Pattern),
     Not(Box<Expr>),
     All(Vec<Expr>),
@@ -36,6 +42,7 @@ pub enum Kind {
     /// Text from the input, which may spell a number.
     Data,
     Text,
+    Date,
     Number,
     /// As a value, one or zero.
     Condition,
@@ -114,11 +121,21 @@ impl Expr {
         Self::Number(number, text)
     }
 
+    /// Whether this is quoted text with a character that other encodings than UTF-8 spell differently.
+    fn is_non_ascii_text(&self) -> bool {
+        match self {
+            Self::Text(text) => !text.is_ascii(),
+            Self::Call(_, arguments) => arguments.iter().any(Self::is_non_ascii_text),
+            _ => false,
+        }
+    }
+
     fn kind(&self) -> Kind {
         use Function::*;
         match self {
             Self::Field(_) | Self::Call(Replace | Split | Substr | Trim, _) => Kind::Data,
             Self::File | Self::Text(_) | Self::Call(Concat | Lower | Upper, _) => Kind::Text,
+            Self::Date(_) => Kind::Date,
             Self::Number(..) | Self::Arithmetic(..) | Self::Call(Abs | Floor | Len | Ln | Round, _) => Kind::Number,
             Self::Call(If, arguments) => match (arguments[1].kind(), arguments[2].kind()) {
                 (then, otherwise) if then == otherwise => then,
@@ -139,7 +156,7 @@ mod tests {
     fn evaluate(list: &str, data: &[u8]) -> Result<Vec<Vec<u8>>, String> {
         let scope = Scope::default();
         let items = scope.list("-v", list).map_err(|error| error.to_string())?;
-        let (fields, _) = scope.finish();
+        let fields = scope.finish().fields;
         let mut evaluator = Evaluator::new(&fields, b"name", 1 << 20);
         let value = |item| {
             let mut out = Vec::new();

@@ -7,21 +7,22 @@
 //! comparison = sum [("==" | "!=" | "<" | "<=" | ">" | ">=") sum | ("~" | "!~") regex]
 //! sum        = product {("+" | "-") product}
 //! product    = operand {("*" | "/" | "%") operand}
-//! operand    = "-" operand | "(" any ")" | number | string | "$" digits | name "(" arguments ")" | path
+//! operand    = "-" operand | "(" any ")" | date | number | string | "$" digits | name "(" arguments ")" | path
 //! ```
 
 use std::cell::{Cell, RefCell};
+use std::ops::RangeInclusive;
 
 use nom::branch::alt;
 use nom::bytes::complete::{tag, tag_no_case, take_while, take_while1};
 use nom::character::complete::{anychar, char, digit1, multispace0, none_of, one_of, satisfy};
-use nom::combinator::{all_consuming, eof, not, opt, peek, recognize, value};
+use nom::combinator::{all_consuming, eof, not, opt, peek, recognize, value, verify};
 use nom::error::{ErrorKind, ParseError};
 use nom::multi::{many0, many0_count, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
-use super::{Expr, Field, Function, Kind, Operator, Step};
+use super::{Comparison, Doubt, Expr, Field, Function, Kind, Operator, Step};
 use crate::decimal::Decimal;
 use crate::error::{Error, Result};
 use crate::map::Pattern;
@@ -87,6 +88,33 @@ fn numeral(text: &str) -> Parsed<'_, &str> {
     recognize((significand, opt((one_of("eE"), opt(one_of("+-")), digit1)))).parse(text)
 }
 
+/// A year, a month and a day, perhaps with a time. Nobody means that as a subtraction or a division.
+fn date(text: &str) -> Parsed<'_, Expr> {
+    let part = |digits: RangeInclusive<usize>, values: RangeInclusive<u32>| {
+        let is_valid = move |part: &str| digits.contains(&part.len()) && values.contains(&part.parse().unwrap_or(0));
+        verify(digit1, is_valid)
+    };
+    let (rest, (year, mark)) = (part(4..=4, 0..=9999), one_of("-/")).parse(text)?;
+    let (rest, (month, _, day)) = (part(1..=2, 1..=12), char(mark), part(1..=2, 1..=31)).parse(rest)?;
+    let seconds = (char(':'), digit1, opt((char('.'), digit1)));
+    let time = (one_of("T "), part(2..=2, 0..=24), char(':'), digit1, opt(seconds), opt(char('Z')));
+    let (rest, time) = opt(recognize(time)).parse(rest)?;
+    let date = format!("{year}{mark}{month:0>2}{mark}{day:0>2}{}", time.unwrap_or_default());
+    Ok((rest, Expr::Date(date.into_bytes())))
+}
+
+/// A list item that can only be a name with blanks, such as `Ship Mode` or `Price (USD)`, and the text after it.
+fn name_with_blanks(text: &str) -> Option<(&str, &str)> {
+    let (item, rest) = text.split_at(text.find(',').unwrap_or(text.len()));
+    let item = item.trim();
+    let (first_word, _) = item.split_once(' ')?;
+    let is_name = first_word.starts_with(is_in_name)
+        && !first_word.contains('(')
+        && !item.contains(['"', '=', '<', '>', '~', '*', '+'])
+        && item.matches('(').count() == item.matches(')').count();
+    is_name.then_some((rest, item))
+}
+
 /// Text between two of one of the `marks`. A backslash that starts no known escape stays, for a regex to read.
 fn enclosed<'t>(text: &'t str, marks: &'static str) -> Parsed<'t, String> {
     let (rest, mark) = preceded(multispace0, one_of(marks)).parse(text)?;
@@ -105,11 +133,11 @@ fn string(text: &str) -> Parsed<'_, String> {
     enclosed(text, "\"'")
 }
 
-fn field_number(text: &str) -> Parsed<'_, Field> {
+fn field_number(text: &str) -> Parsed<'_, usize> {
     let (rest, digits) = preceded(multispace0, digit1).parse(text)?;
     match digits.parse() {
         Ok(0) => Err(fault(text, "fields count from 1; the constant is (0)")),
-        Ok(number @ ..=LAST_FIELD) => Ok((rest, Field::Number(number))),
+        Ok(number @ ..=LAST_FIELD) => Ok((rest, number)),
         _ => Err(fault(text, format!("field numbers end at {LAST_FIELD}; put a constant in parentheses"))),
     }
 }
@@ -134,15 +162,44 @@ fn as_condition(start: &str, expr: Expr) -> Result<Expr, nom::Err<Fault<'_>>> {
     }
 }
 
-/// Parses the expressions of one selection, and gathers the fields that they use.
+/// What the bare word `file` stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FileWord {
+    #[default]
+    InputName,
+    Column,
+}
+
+/// What the expressions of one selection use.
+#[derive(Clone, Debug, Default)]
+pub struct Uses {
+    /// What [`Expr::Field`] indexes.
+    pub fields: Vec<Field>,
+    /// The index of the field at each place that reads one.
+    pub reads: Vec<usize>,
+    /// How many places read the input's name.
+    pub file_reads: usize,
+    pub has_file_word: bool,
+    /// The fields that are compared with `""`.
+    pub may_be_empty: Vec<usize>,
+    pub doubts: Vec<Doubt>,
+    /// Quoted texts and numbers that are not in parentheses of their own.
+    constants: Vec<String>,
+}
+
+/// Parses the expressions of one selection, and gathers what they use.
 #[derive(Default)]
 pub struct Scope {
-    fields: RefCell<Vec<Field>>,
-    uses_file: Cell<bool>,
+    file_word: FileWord,
+    uses: RefCell<Uses>,
     depth: Cell<usize>,
 }
 
 impl Scope {
+    pub fn new(file_word: FileWord) -> Self {
+        Self { file_word, ..Self::default() }
+    }
+
     /// The argument of `option`: items between commas, or nothing.
     pub fn list(&self, option: &str, text: &str) -> Result<Vec<Expr>> {
         if text.trim().is_empty() {
@@ -159,20 +216,67 @@ impl Scope {
         conclude("--where", text, parsed.and_then(|(rest, expr)| Ok((rest, as_condition(text, expr)?))))
     }
 
-    /// The fields, and whether `file` was used.
-    pub fn finish(self) -> (Vec<Field>, bool) {
-        (self.fields.into_inner(), self.uses_file.get())
+    /// How many places have read a field so far.
+    pub fn reads(&self) -> usize {
+        self.uses.borrow().reads.len()
+    }
+
+    pub fn finish(self) -> Uses {
+        self.uses.into_inner()
     }
 
     fn field(&self, field: Field) -> Expr {
-        let mut fields = self.fields.borrow_mut();
-        Expr::Field(fields.iter().position(|known| *known == field).unwrap_or_else(|| {
+        let Uses { fields, reads, .. } = &mut *self.uses.borrow_mut();
+        let index = fields.iter().position(|known| *known == field).unwrap_or(fields.len());
+        if index == fields.len() {
             fields.push(field);
-            fields.len() - 1
-        }))
+        }
+        reads.push(index);
+        Expr::Field(index)
+    }
+
+    fn input_name(&self) -> Expr {
+        self.uses.borrow_mut().file_reads += 1;
+        Expr::File
+    }
+
+    fn constant(&self, typed: &str, expr: Expr) -> Expr {
+        self.uses.borrow_mut().constants.push(typed.to_owned());
+        expr
+    }
+
+    /// Parses by `rule`. If that gives an expression of the `suspect` shape which reads nothing from the input,
+    /// its constants may have been meant as columns.
+    fn doubting<'t>(
+        &self,
+        text: &'t str,
+        rule: fn(&Self, &'t str) -> Parsed<'t, Expr>,
+        suspect: fn(&Expr) -> bool,
+    ) -> Parsed<'t, Expr> {
+        let reads = || self.reads() + self.uses.borrow().file_reads;
+        let reads_before = reads();
+        let constants_before = self.uses.borrow().constants.len();
+        let (rest, expr) = rule(self, text)?;
+        if suspect(&expr) && reads() == reads_before {
+            let Uses { constants, doubts, .. } = &mut *self.uses.borrow_mut();
+            doubts.extend(constants.drain(constants_before..).map(Doubt::Constant));
+        }
+        Ok((rest, expr))
     }
 
     fn item<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
+        let Some((after_name, name)) = name_with_blanks(text) else { return self.number_or_expression(text) };
+        let before = self.uses.borrow().clone();
+        match self.number_or_expression(text) {
+            Ok((rest, expr)) if rest.trim_start().len() <= after_name.len() => Ok((rest, expr)),
+            _ => {
+                self.uses.replace(before);
+                Ok((after_name, self.field(Field::Name(vec![Step::Member(name.to_owned())]))))
+            }
+        }
+    }
+
+    fn number_or_expression<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         use nom::character::complete::u32;
         let end = || peek(alt((symbol(","), preceded(multispace0, eof))));
         if let Ok((_, (_, first, _, last, _))) = (multispace0, u32, char('-'), u32, end()).parse(text)
@@ -181,10 +285,13 @@ impl Scope {
             return Err(fault(text, "there are no ranges: list each field, or put a constant in parentheses"));
         }
         let Ok((rest, bare)) = delimited(multispace0, recognize((opt(char('-')), numeral)), end()).parse(text) else {
-            return self.any(text);
+            return self.doubting(text, Self::any, |expr| matches!(expr, Expr::Arithmetic(..) | Expr::Call(..)));
         };
         match all_consuming(field_number).parse(bare) {
-            Ok((_, field)) => Ok((rest, self.field(field))),
+            Ok((_, number)) => {
+                self.uses.borrow_mut().doubts.push(Doubt::FieldNumber(bare.to_owned(), number));
+                Ok((rest, self.field(Field::Number(number))))
+            }
             Err(nom::Err::Failure(Fault { problem, .. })) => Err(fault(text, problem)),
             Err(_) => Err(fault(text, format!("a bare number is a field; the constant is ({bare})"))),
         }
@@ -224,7 +331,9 @@ impl Scope {
     }
 
     fn negation<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
-        let Ok((start, _)) = keyword("not", "!").parse(text) else { return self.comparison(text) };
+        let Ok((start, _)) = keyword("not", "!").parse(text) else {
+            return self.doubting(text, Self::comparison, |expr| expr.kind() == Kind::Condition);
+        };
         let (rest, expr) = self.deeper(start, Self::negation)?;
         Ok((rest, Expr::Not(Box::new(as_condition(start, expr)?))))
     }
@@ -242,15 +351,15 @@ impl Scope {
         }
         let mut signs =
             alt((symbol("=="), symbol("="), symbol("!="), symbol("<="), symbol("<"), symbol(">="), symbol(">")));
-        let Ok((rest, sign)) = signs.parse(rest) else { return Ok((rest, left)) };
-        let (rest, right) = self.sum(rest)?;
-        let holds = ['<', '=', '>'].map(|outcome| sign.contains(outcome) != sign.contains('!'));
-        let kind = match [left.kind(), right.kind()] {
-            [Kind::Data, Kind::Data] => Kind::Data,
-            [Kind::Data | Kind::Text, Kind::Data | Kind::Text] => Kind::Text,
-            _ => Kind::Number,
-        };
-        Ok((rest, Expr::Compare(Box::new([left, right]), holds, kind)))
+        let Ok((start, sign)) = signs.parse(rest) else { return Ok((rest, left)) };
+        let (end, right) = self.sum(start)?;
+        if let (Expr::Field(field), Expr::Text(other)) | (Expr::Text(other), Expr::Field(field)) = (&left, &right)
+            && other.is_empty()
+        {
+            self.uses.borrow_mut().may_be_empty.push(*field);
+        }
+        let typed = [&text[..text.len() - rest.len()], &start[..start.len() - end.len()]];
+        Ok((end, Expr::Compare(Box::new(Comparison::new([left, right], sign, typed)))))
     }
 
     fn sum<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
@@ -287,28 +396,40 @@ impl Scope {
         });
         let bracketed =
             delimited(char('('), |text| self.deeper(text, Self::any), expect("an operator or )", symbol(")")));
+        let constants_before = self.uses.borrow().constants.len();
+        let bracketed = bracketed.map(|expr| {
+            if matches!(expr, Expr::Text(_) | Expr::Number(..)) {
+                self.uses.borrow_mut().constants.truncate(constants_before);
+            }
+            expr
+        });
         let number = |text| {
             let (rest, numeral) = numeral(text)?;
             let number =
                 Decimal::parse(numeral.as_bytes()).map_err(|why| fault(text, why.explain(numeral.as_bytes())))?;
-            Ok((rest, Expr::number(number)))
+            Ok((rest, self.constant(numeral, Expr::number(number))))
         };
-        let numbered = preceded(char('$'), expect("a field number", field_number)).map(|field| self.field(field));
-        let literal = string.map(|text| Expr::Text(text.into_bytes()));
-        let any = alt((negative, bracketed, number, numbered, literal, |text| self.named(text)));
+        let numbered =
+            preceded(char('$'), expect("a field number", field_number)).map(|number| self.field(Field::Number(number)));
+        let literal = string.map(|text| self.constant(&text, Expr::Text(text.as_bytes().into())));
+        let any = alt((negative, bracketed, date, number, numbered, literal, |text| self.named(text)));
         expect("a field, a number, or text in quotes", any)(text)
     }
 
     fn named<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let (rest, name) = name(text)?;
         if let Ok((rest, _)) = symbol("(").parse(rest) {
-            return if name.eq_ignore_ascii_case("col") { self.column(rest) } else { self.call(text, name, rest) };
+            return match name.to_ascii_lowercase().as_str() {
+                "col" => self.column(rest),
+                "file" => expect("), as file() takes nothing", symbol(")")).map(|_| self.input_name()).parse(rest),
+                _ => self.call(text, name, rest),
+            };
         }
         match name {
             _ if rest.starts_with(['.', '[']) => {}
-            "file" => {
-                self.uses_file.set(true);
-                return Ok((rest, Expr::File));
+            "file" if self.file_word == FileWord::InputName => {
+                self.uses.borrow_mut().has_file_word = true;
+                return Ok((rest, self.input_name()));
             }
             "true" | "false" => return Ok((rest, Expr::Text(name.into()))),
             _ => {}
@@ -319,7 +440,7 @@ impl Scope {
     fn column<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let close = || expect(")", symbol(")"));
         let named = |text| terminated(string, close()).parse(text).and_then(|(rest, name)| path(rest, name));
-        let field = alt((terminated(field_number, close()), named));
+        let field = alt((terminated(field_number, close()).map(Field::Number), named));
         expect("a field number, or a name in quotes", field)(text).map(|(rest, field)| (rest, self.field(field)))
     }
 
@@ -328,7 +449,7 @@ impl Scope {
         let known = Function::ALL.into_iter().find(|(_, usage, ..)| name_in(usage).eq_ignore_ascii_case(name));
         let Some((function, usage, fewest, most)) = known else {
             let names = Function::ALL.map(|(_, usage, ..)| name_in(usage)).join(", ");
-            return Err(fault(start, format!("there is no function {name}; there are col, {names}")));
+            return Err(fault(start, format!("there is no function {name}; there are col, file, {names}")));
         };
         let placed = |start| self.deeper(start, Self::any).map(|(rest, expr)| (rest, (start, expr)));
         let (rest, placed) =

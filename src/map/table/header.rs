@@ -1,116 +1,112 @@
 //! Reads a header, and explains one that is not what it should be.
 
-use bstr::ByteSlice;
-use itertools::Itertools;
+use std::ops::RangeInclusive;
 
-use super::rows::Rows;
-use super::{Dialect, Table, USE_CSV, check_quotes, overrun};
-use crate::decimal::Decimal;
+use bstr::ByteSlice;
+
+use super::hints::{self, USE_COMMENT, USE_CSV, USUAL_SEPARATORS, counted, other_separator};
+use super::shape::{is_number, looks_like_data};
+use super::{HeaderRow, SampleRow, Syntax, Table};
 use crate::error::{Result, quoted};
 use crate::map::expr::{Field, listed, same_name};
-use crate::map::{Binding, Pass};
+use crate::map::pattern::require_utf8;
+use crate::map::{Binding, Pass, Selection};
 use crate::record::blocks::{Text, count_line_ends};
 
-/// How many rows below a doubtful header are searched for the real one.
-const TITLE_ROWS: usize = 30;
-const UNMARKED_UTF16: &str = "the file looks like UTF-16 without a byte-order mark; save it as UTF-8";
+const UNMARKED_UTF16: &str =
+    "the file looks like UTF-16 without a byte-order mark; add --encoding utf-16le or utf-16be";
 
-/// Reads the header at `start` of `text` into `binding`. Returns where the rows begin, or `None`
-/// if the header is still to come.
-pub fn read(table: &Table, pass: &Pass, text: &Text, start: usize, binding: &mut Binding) -> Result<Option<usize>> {
-    if !table.header && !matches!(table.dialect, Dialect::Quoted(_)) {
-        return Ok(Some(start));
-    }
-    let rest = &text.bytes[start..];
-    let mut rows = Rows::new(rest, &table.dialect, pass.line_end());
-    let first = std::iter::from_fn(|| rows.next_owned()).find(|(row, _)| !table.is_blank(&rest[row.start..row.end]));
-    let Some((mut row, cells)) = first else { return Ok(if table.header { None } else { Some(start) }) };
-    let length = rows.position();
-    let line = &rest[row.start..row.end];
-    let below = std::iter::from_fn(|| rows.next_owned()).take(TITLE_ROWS).map(|(lower, cells)| {
-        (table.skip.unwrap_or(0) + count_line_ends(&rest[..lower.start], pass.line_end()), cells)
-    });
-    (row.start, row.end) = (start + row.start, start + row.end);
-    let fail = |problem| text.error_at(row.start, problem);
-
-    if !table.header {
-        let doubt = other_separator(table, line, cells.len()).filter(|_| cells.len() == 1 && !table.separator_stated);
-        return doubt
-            .map_or(Ok(Some(start)), |hint| Err(fail(format!("the row {} is one field; {hint}", quoted(line)))));
-    }
-    check_quotes(pass, text, row)?;
-    if row.quoting.overrun {
-        return Err(fail(overrun(line)));
-    }
-    let fields = &pass.mapper.selections[binding.selection].fields;
-    let header = Header { table, line, cells };
-    if table.names.is_some() || !fields.iter().any(|field| matches!(field, Field::Name(_))) {
-        header.check_unread(below).map_err(fail)?;
-    } else {
-        binding.columns = header.columns(fields, below).map_err(fail)?;
-    }
-    binding.width = table.checks_width().then_some((header.named_width(), header.cells.len()));
-    Ok(Some(start + length))
-}
-
-/// A row below the header: how many lines stand above it, and its cells.
-type Lower = (usize, Vec<Vec<u8>>);
-
-struct Header<'a> {
-    table: &'a Table,
-    line: &'a [u8],
-    cells: Vec<Vec<u8>>,
+/// The row that is taken for the header, with the first rows below it.
+pub struct Header<'a> {
+    pub table: &'a Table,
+    pub syntax: &'a Syntax,
+    pub text: &'a Text<'a>,
+    /// How many lines `--skip` has dropped before `text`.
+    pub lines_above: usize,
+    pub row: &'a SampleRow<'a>,
+    pub below: &'a [SampleRow<'a>],
 }
 
 impl Header<'_> {
+    /// Checks this header, and finds the columns of the input's selection.
+    pub fn bind<'m>(&self, pass: &Pass<'m>) -> Result<Binding<'m>> {
+        let SampleRow { row, line, cells } = self.row;
+        let fail = |problem| self.text.error_at(row.start, problem);
+        hints::check_quotes(pass, self.text, *row)?;
+        if row.quoting.overrun {
+            return Err(fail(hints::overrun(line)));
+        }
+        if self.table.names.is_some() {
+            self.check_unread().map_err(fail)?;
+            return pass.bind_by_cutter(self.text);
+        }
+        pass.bind(self.text, cells, |selection| self.columns(selection).map_err(fail))
+    }
+
+    /// How many fields a row may have.
+    pub fn width(&self) -> RangeInclusive<usize> {
+        let columns = self.row.cells.len();
+        match &self.table.names {
+            // R writes no name for its column of row names.
+            Some(names) if names.len() == columns + 1 => names.len()..=names.len(),
+            _ => self.named_width()..=columns,
+        }
+    }
+
     /// The number of columns, less those without a name at the end.
     fn named_width(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+        self.row.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
     }
 
-    fn columns(&self, fields: &[Field], mut below: impl Iterator<Item = Lower>) -> Result<Vec<usize>, String> {
-        let has_name =
-            |field: &Field| matches!(field, Field::Name(_)) && field.column_among(&self.cells, String::new).is_ok();
-        let is_surely_header = fields.iter().any(has_name);
-        let mut column = |field: &Field| match field {
+    fn columns(&self, selection: &Selection) -> Result<Vec<usize>, String> {
+        if !selection.uses_names() {
+            self.check_unread()?;
+        }
+        let cells = &self.row.cells;
+        let column = |field: &Field| match field {
             Field::Number(number) => Ok(number - 1),
-            Field::Name(_) => field.column_among(&self.cells, || {
-                let known = format!("the columns are {}", listed(&self.cells));
-                let cause = self.why_missing(field.to_string().as_bytes(), is_surely_header, &mut below);
-                cause.map_or(known.clone(), |cause| format!("{known}; {cause}"))
+            Field::Name(_) => field.column_among(cells, || {
+                let cause = self.why_missing(field.to_string().as_bytes(), selection).map(|cause| format!("; {cause}"));
+                format!("the columns are {}{}", listed(cells), cause.unwrap_or_default())
             }),
         };
-        fields.iter().map(&mut column).collect()
+        selection.fields.iter().map(column).collect()
     }
 
-    fn why_missing(
-        &self,
-        name: &[u8],
-        is_surely_header: bool,
-        mut below: impl Iterator<Item = Lower>,
-    ) -> Option<String> {
-        let holds_name = |cell: &[u8]| cell.split(|byte| b",;\t|".contains(byte)).any(|part| same_name(part, name));
+    fn why_missing(&self, name: &[u8], selection: &Selection) -> Option<String> {
+        let SampleRow { line, cells, .. } = self.row;
+        let is_found =
+            |field: &Field| matches!(field, Field::Name(_)) && field.column_among(cells, String::new).is_ok();
+        let holds_name =
+            |cell: &Vec<u8>| cell.split(|byte| USUAL_SEPARATORS.contains(byte)).any(|part| same_name(part, name));
+        let is_quoted_name =
+            |quote: char| cells.iter().any(|cell| same_name(cell.trim_with(|other| other == quote), name));
         let starts_with_name = |cell: &&Vec<u8>| {
-            cell.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
-                .next()
-                .is_some_and(|s| same_name(s, name))
+            let mut words = cell.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+            words.next().is_some_and(|word| same_name(word, name))
         };
-        if self.line.contains(&0) {
+        if line.contains(&0) {
             Some(UNMARKED_UTF16.into())
-        } else if let Some((above, _)) = below.find(|(_, cells)| cells.iter().any(|cell| holds_name(cell))) {
+        } else if let Some(lower) = self.below.iter().find(|lower| lower.cells.iter().any(holds_name)) {
+            let is_surely_header = selection.fields.iter().any(is_found);
             Some(if is_surely_header {
                 format!("text needs quotes, as in {}", quoted(name))
             } else {
-                suggest_skip(above)
+                self.suggest_skip(lower)
             })
-        } else if let Some(hint) = other_separator(self.table, self.line, self.cells.len()) {
+        } else if let Some(hint) = other_separator(self.syntax, line, cells.len()) {
             Some(hint)
-        } else if self.cells.iter().any(|cell| cell.starts_with(b"\"") && same_name(cell.trim_with(|c| c == '"'), name))
-        {
+        } else if is_quoted_name('"') {
             Some(USE_CSV.into())
-        } else if let Some(cell) = self.cells.iter().find(starts_with_name) {
+        } else if is_quoted_name('\'') {
+            Some("if ' encloses fields, add --quote \"'\"".into())
+        } else if let Some(cell) = cells.iter().find(starts_with_name) {
             Some(format!("write a name with blanks or marks as col({})", quoted(cell.trim())))
-        } else if self.cells.iter().any(|cell| is_number(cell)) {
+        } else if let Some(problem) = require_utf8(line).err().filter(|_| !name.is_ascii()) {
+            Some(problem)
+        } else if line.starts_with(b"#") {
+            Some(USE_COMMENT.into())
+        } else if cells.iter().any(|cell| is_number(cell)) {
             Some("if the file has no header, use --no-header with numbers or --names".into())
         } else {
             None
@@ -118,57 +114,56 @@ impl Header<'_> {
     }
 
     /// Where no name is looked up, nothing else would show that this row is not the header that it is taken for.
-    fn check_unread(&self, mut below: impl Iterator<Item = Lower>) -> Result<(), String> {
-        let Self { table, line, cells } = self;
-        let filled = |cells: &[Vec<u8>]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+    fn check_unread(&self) -> Result<(), String> {
+        let table = self.table;
+        let SampleRow { line, cells, .. } = self.row;
         let shown = quoted(line);
+        let columns = counted(cells.len(), "column");
+        let is_wide = |lower: &&SampleRow| lower.cells.iter().filter(|cell| !cell.trim().is_empty()).count() > 1;
         if cells.iter().any(|cell| cell.contains(&0)) {
             return Err(format!("the header {shown} holds NUL; {UNMARKED_UTF16}"));
         }
-        if let Some(hint) = other_separator(table, line, cells.len()).filter(|_| !table.separator_stated) {
-            let plural = if cells.len() == 1 { "" } else { "s" };
-            let remedy = "if that is meant, state the separator with -d";
-            return Err(format!("the header {shown} has {} column{plural}; {hint}; {remedy}", cells.len()));
+        if let Some(hint) = other_separator(self.syntax, line, cells.len())
+            && !table.separator_stated
+            && self.syntax.separator() == table.syntax.separator()
+        {
+            return Err(format!(
+                "the header {shown} has {columns}; {hint}; if that is meant, state the separator with -d"
+            ));
         }
         if table.skip.is_none()
-            && self.named_width() == 1
+            && self.width().start() == &1
             && table.checks_width()
-            && let Some((above, _)) = below.find(|(_, cells)| filled(cells) > 1)
+            && let Some(lower) = self.below.iter().find(is_wide)
         {
-            return Err(format!("the header {shown} names one column; {}, or else --skip 0", suggest_skip(above)));
+            return Err(format!("the header {shown} names one column; {}, or else --skip 0", self.suggest_skip(lower)));
         }
-        let Some(names) = &table.names else { return Ok(()) };
-        let is_named = names.iter().zip(cells).any(|(name, cell)| same_name(name.as_bytes(), cell));
-        if !table.header_stated && !is_named && cells.iter().any(|cell| is_number(cell)) {
-            Err(format!("the first row, {shown}, looks like data; say --no-header to keep it, or --header to drop it"))
-        } else if table.checks_width() && !(self.named_width()..=cells.len()).contains(&names.len()) {
-            Err(format!("--names gives {} names, but the header {shown} has {} columns", names.len(), cells.len()))
-        } else {
-            Ok(())
+        if table.header == HeaderRow::Assumed && self.is_data() {
+            return Err(format!(
+                "the first row, {shown}, looks like data; say --no-header to keep it, or --header to drop it"
+            ));
+        }
+        match &table.names {
+            Some(names) if table.checks_width() && !self.width().contains(&names.len()) => {
+                Err(format!("--names gives {}, but the header {shown} has {columns}", counted(names.len(), "name")))
+            }
+            _ => Ok(()),
         }
     }
-}
 
-fn is_number(cell: &[u8]) -> bool {
-    Decimal::parse(cell).is_ok()
-}
+    fn is_data(&self) -> bool {
+        let cells = &self.row.cells;
+        let is_named = |name: &String| cells.iter().any(|cell| same_name(name.as_bytes(), cell));
+        !self.table.names.iter().flatten().any(is_named) && looks_like_data(cells, self.below)
+    }
 
-fn suggest_skip(lines: usize) -> String {
-    format!("the header seems to be on line {}, below a title: add --skip {lines}", lines + 1)
-}
-
-pub fn suggest_separator(byte: u8) -> String {
-    format!("the separator seems to be {}: add -d '{}'", quoted(&[byte]), byte.escape_ascii())
-}
-
-/// A hint at the usual separator that would cut `line` into most fields, if that is more than `fields`.
-pub fn other_separator(table: &Table, line: &[u8], fields: usize) -> Option<String> {
-    let counts = line.split_str("\"").step_by(2).flatten().copied().filter(|byte| b",;\t|".contains(byte)).counts();
-    let is_other = |byte: &u8| match &table.dialect {
-        Dialect::Blanks => *byte != b'\t',
-        dialect => !dialect.separator().contains(byte),
-    };
-    let (byte, count) =
-        counts.into_iter().filter(|(byte, _)| is_other(byte)).max_by_key(|&(byte, count)| (count, byte))?;
-    (count >= fields).then(|| suggest_separator(byte))
+    /// The remedy if `lower` is the real header.
+    fn suggest_skip(&self, lower: &SampleRow) -> String {
+        if self.row.line.starts_with(b"#") {
+            return USE_COMMENT.into();
+        }
+        let between = &self.text.bytes[..lower.row.start];
+        let lines = self.lines_above + count_line_ends(between, self.syntax.line_end);
+        format!("the header seems to be on line {}, below a title: add --skip {lines}", lines + 1)
+    }
 }

@@ -1,65 +1,97 @@
-//! The cutters of delimited rows: `fields` and `csv`.
+//! The cutters of delimited rows: `fields`, `tsv` and `csv`.
+//!
+//! A [`Table`] is what the command line says. The top of each input adds to that, and the result is the
+//! [`Layout`] by which its rows are cut.
 
+mod aligned;
+mod cut;
 mod header;
+mod hints;
 mod rows;
+mod shape;
+mod syntax;
+mod totals;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use self::rows::{Quoting, Row, Rows, unquote, whole_quoted_rows};
-use super::emit::Emitter;
+use self::aligned::Alignment;
+use self::cut::FirstFields;
+use self::header::Header;
+use self::rows::Row;
+use self::syntax::Cells;
+pub use self::syntax::{Dialect, Syntax};
+use self::totals::Ledger;
 use super::expr::Field;
-use super::{Binding, InputState, NO_SPLITS, Pass};
+use super::{Binding, InputState, Pass, Start, selection};
 use crate::error::{Error, Result, quoted};
-use crate::os::lock;
 use crate::record::blocks::{Text, whole_lines};
 use crate::record::context::BadData;
-use crate::record::scan::{LineEnd, has_lone_cr};
 
-const USE_CSV: &str = "the csv cutter understands quotes, and takes -d too";
+/// How many rows at the top of an input are looked at to judge its header.
+const SAMPLE_ROWS: usize = 30;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    /// Cut at these bytes, which are not empty and hold no line end.
-    Separated(Vec<u8>),
-    /// Cut at runs of spaces and tabs.
-    Blanks,
-    /// RFC 4180, with this separator.
-    Quoted(u8),
-}
-
-impl Dialect {
-    fn separator(&self) -> &[u8] {
-        match self {
-            Self::Separated(bytes) => bytes,
-            Self::Blanks => b" ",
-            Self::Quoted(byte) => std::slice::from_ref(byte),
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeaderRow {
+    Absent,
+    /// The cutter expects one, so a first row that looks like data is refused.
+    Assumed,
+    /// The user said that there is one.
+    Stated,
 }
 
 #[derive(Clone, Debug)]
 pub struct Table {
-    pub dialect: Dialect,
+    pub syntax: Syntax,
     /// The user chose the separator, so it is not doubted.
     pub separator_stated: bool,
-    pub header: bool,
-    /// The user said that there is a header, so that is not doubted.
-    pub header_stated: bool,
+    pub header: HeaderRow,
     /// Names that stand in for the header's.
     pub names: Option<Vec<String>>,
     /// Lines to drop at the top of each file. Once stated, no title is suspected.
     pub skip: Option<usize>,
+    /// Rows to drop at the end of each file. Once stated, no total is suspected.
+    pub skip_last: Option<usize>,
     /// Rows need not be as wide as the header.
     pub ragged: bool,
 }
 
+/// How the rows of one input are read.
+pub(super) struct Layout<'m> {
+    table: &'m Table,
+    /// The table's syntax, with what the input has said or shown of its own.
+    syntax: Syntax,
+    /// The cells of the header; none if there is no header, or another piece of the file has it.
+    header: Cells,
+    /// How many fields the header allows a row.
+    width: Option<RangeInclusive<usize>>,
+    alignment: Option<Alignment>,
+    first_fields: FirstFields,
+    ledger: Option<Ledger>,
+}
+
+/// One of the first rows of an input that are not blank.
+struct SampleRow<'a> {
+    /// Its place in the text.
+    row: Row,
+    line: &'a [u8],
+    cells: Cells,
+}
+
 impl Table {
-    pub(super) fn has_preamble(&self) -> bool {
-        self.header || self.skip.is_some_and(|lines| lines > 0)
+    fn has_header(&self) -> bool {
+        self.header != HeaderRow::Absent
+    }
+
+    /// Whether the first or the last lines of a file are not read like the others.
+    pub(super) fn has_margins(&self) -> bool {
+        self.has_header() || self.skip.unwrap_or(0) > 0 || self.skip_last.unwrap_or(0) > 0
     }
 
     pub(super) fn needs_whole_files(&self) -> bool {
-        self.has_preamble() || matches!(self.dialect, Dialect::Quoted(_))
+        self.has_margins() || self.syntax.quote().is_some() || self.syntax.escape.is_some()
     }
 
     pub(super) fn columns(&self, fields: &[Field]) -> Result<Option<Vec<usize>>, String> {
@@ -70,208 +102,205 @@ impl Table {
         };
         let column = |field: &Field| match field {
             Field::Number(number) => Ok(Some(number - 1)),
-            Field::Name(_) if self.header && self.names.is_none() => Ok(None),
+            Field::Name(_) if self.has_header() && self.names.is_none() => Ok(None),
             Field::Name(_) => field.column_among(names, known).map(Some),
         };
         fields.iter().map(column).collect()
     }
 
-    fn lines_to_skip(&self, pass: &Pass, skipped: usize) -> usize {
-        if pass.mid_file { 0 } else { self.skip.unwrap_or(0) - skipped }
-    }
-
-    pub(super) fn whole_records(&self, pass: &Pass, bytes: &[u8], state: &InputState) -> usize {
-        let line_end = pass.line_end();
-        match (&self.dialect, self.lines_to_skip(pass, state.skipped_lines)) {
-            (Dialect::Quoted(separator), 0) => whole_quoted_rows(bytes, *separator, line_end),
-            // A title's quotes mean nothing, so it is kept apart from the rows.
-            (Dialect::Quoted(_), lines) => first_lines(&bytes[..whole_lines(bytes, line_end)], lines, line_end).0,
-            _ => whole_lines(bytes, line_end),
-        }
-    }
-
-    /// Reads what `text` has of the skipped lines and the header, and completes `binding` from them.
-    /// Returns their length, and whether rows come next.
-    pub(super) fn read_preamble(
-        &self,
-        pass: &Pass,
-        text: &Text,
-        skipped: &mut usize,
-        binding: &mut Binding,
-    ) -> Result<(usize, bool)> {
-        if pass.mid_file {
-            return self.continue_file(pass, binding).map(|()| (0, true));
-        }
-        let (mut length, lines) = first_lines(text.bytes, self.lines_to_skip(pass, *skipped), pass.line_end());
-        *skipped += lines;
-        let mut is_complete = self.lines_to_skip(pass, *skipped) == 0;
-        if is_complete {
-            let header = header::read(self, pass, text, length, binding)?;
-            is_complete = header.is_some();
-            length = header.unwrap_or(text.bytes.len());
-        }
-        let mut within_preamble = lock(&pass.mapper.within_preamble);
-        if is_complete {
-            within_preamble.remove(&text.origin.name);
-        } else if *skipped > 0 {
-            within_preamble.insert(text.origin.name.clone());
-        }
-        Ok((length, is_complete))
-    }
-
-    /// Checks that rows can be read without the header, which another split has.
-    fn continue_file(&self, pass: &Pass, binding: &mut Binding) -> Result<()> {
-        if !self.header {
-            return Ok(());
-        }
-        let fields = &pass.mapper.selections[binding.selection].fields;
-        let loss = match &self.names {
-            Some(names) => {
-                binding.width = self.checks_width().then_some((names.len(), names.len()));
-                return Ok(());
-            }
-            None if fields.iter().any(|field| matches!(field, Field::Name(_))) => "the names of the columns",
-            None if self.checks_width() && pass.mapper.options.bad_data == BadData::Skip => "which rows are bad",
-            None => return Ok(()),
-        };
-        Err(Error::Failed(format!(
-            "this split starts after the header, so it cannot tell {loss}; \
-             list all columns with --names, or keep each file in one split with {NO_SPLITS}"
-        )))
-    }
-
     fn checks_width(&self) -> bool {
         // The last column of text that is aligned with blanks often has blanks of its own.
-        !self.ragged && self.dialect != Dialect::Blanks
+        !self.ragged && self.syntax.dialect != Dialect::Blanks
     }
 
     /// Whether a row has nothing in it. A spreadsheet saves such a row as separators alone.
-    #[inline(always)]
-    fn is_blank(&self, row: &[u8]) -> bool {
-        let separator = self.dialect.separator();
-        match self.dialect {
-            Dialect::Separated(_) if !self.header => row.is_empty(),
-            _ => row.iter().all(|byte| matches!(byte, b' ' | b'\t') || separator.iter().any(|part| part == byte)),
+    fn is_blank(&self, syntax: &Syntax, row: &[u8]) -> bool {
+        match syntax.dialect {
+            Dialect::Separated(_) if !self.has_header() => row.is_empty(),
+            _ => row.iter().all(|byte| b" \t".contains(byte) || syntax.separator().contains(byte)),
         }
     }
 
-    pub(super) fn cut(&self, emitter: &mut Emitter) -> Result<()> {
-        // One copy of the loop for each dialect, so that none pays for the others' rules.
-        match self.dialect {
-            Dialect::Separated(ref bytes) if bytes.len() == 1 => self.cut_rows(emitter),
-            Dialect::Quoted(_) => self.cut_rows(emitter),
-            _ => self.cut_rows(emitter),
+    /// The length of `rows` without those that `--skip-last` would drop if no more came.
+    fn without_footer(&self, syntax: &Syntax, rows: &[u8]) -> usize {
+        match self.skip_last {
+            None | Some(0) => rows.len(),
+            Some(count) => syntax.without_last_rows(rows, count, |row| self.is_blank(syntax, row)),
         }
     }
 
-    #[inline(always)]
-    fn cut_rows(&self, emitter: &mut Emitter) -> Result<()> {
-        let (text, line_end) = (emitter.text.bytes, emitter.pass.line_end());
-        let needed = emitter.binding.columns.iter().max().map_or(0, |column| column + 1);
-        let (fewest, most) = emitter.binding.width.unwrap_or((0, usize::MAX));
-        let fewest = fewest.max(needed);
-        let tabs_separate = matches!(&self.dialect, Dialect::Separated(bytes) if bytes == b"\t");
-        let plain = if (tabs_separate || self.dialect == Dialect::Blanks) && line_end == LineEnd::Newline {
-            !has_lone_cr(text)
-        } else {
-            emitter.lines_are_plain()
-        };
+    /// The length and the number of the lines at the start of `bytes` that `--skip` has yet to drop.
+    fn skipped_lines(&self, pass: &Pass, bytes: &[u8], state: &InputState) -> (usize, usize) {
+        let mut lines = self.syntax.line_end.lines(bytes);
+        let count = lines.by_ref().take(self.lines_to_skip(pass, state)).count();
+        (lines.position(), count)
+    }
 
-        let mut rows = Rows::new(text, &self.dialect, line_end);
-        if emitter.binding.width.is_none() {
-            rows.stop_after(needed);
+    fn lines_to_skip(&self, pass: &Pass, state: &InputState) -> usize {
+        if pass.start == Start::Top { self.skip.unwrap_or(0) - state.skipped_lines } else { 0 }
+    }
+
+    /// The syntax of an input whose rows start at `start` of `bytes`, and where they start after any `sep=` line.
+    fn own_syntax(&self, bytes: &[u8], mut start: usize) -> (Syntax, usize) {
+        let mut syntax = self.syntax.clone();
+        let mut lines = syntax.line_end.lines(&bytes[start..]);
+        if let Some(stated) = lines.next().and_then(|line| self.stated_separator(line)) {
+            start += lines.position();
+            match &mut syntax.dialect {
+                _ if self.separator_stated => {}
+                Dialect::Quoted { separator, .. } => *separator = stated,
+                dialect => *dialect = Dialect::Separated(vec![stated]),
+            }
         }
-        // The last place takes all the fields that are not needed.
-        let fields = &mut vec![&text[..0]; needed + 1][..];
-        while let Some(row) = rows.next(|index, field| fields[index.min(needed)] = field) {
-            let bytes = &text[row.start..row.end];
-            if self.is_blank(bytes) {
-                continue;
-            }
-            let is_regular = row.quoting == Quoting::default() && (fewest..=most).contains(&row.fields);
-            if !is_regular && !self.accept(emitter, row, fewest, most)? {
-                continue;
-            }
-            if row.quoting.doubled || row.quoting.multiline {
-                emitter.quoted_row(row.start, fields, unquote)?;
+        if syntax.quote().is_some() && syntax.separator() != b" " {
+            // Below a header without such spaces, a single one is more likely data.
+            let fewest_spaces = if self.has_header() { &[1, 2][..] } else { &[1] };
+            let mut first_rows = self.sample(&syntax, bytes, start).zip(fewest_spaces);
+            let is_padded = first_rows.any(|(first, &fewest)| syntax.pads_row(&bytes[first.row.start..], fewest));
+            drop(first_rows);
+            syntax.padded |= is_padded;
+        }
+        (syntax, start)
+    }
+
+    /// The separator, if `line` is the `sep=;` that Excel reads at the top of a file.
+    fn stated_separator(&self, line: &[u8]) -> Option<u8> {
+        let ([b'"', line @ .., b'"'] | line) = line;
+        let (&separator, word) = line.split_last()?;
+        let is_usable =
+            !separator.is_ascii_alphanumeric() && ![self.syntax.quote(), self.syntax.escape].contains(&Some(separator));
+        let is_export = self.has_header() || self.syntax.quote().is_some();
+        (word.eq_ignore_ascii_case(b"sep=") && is_usable && is_export).then_some(separator)
+    }
+
+    /// The rows from `start` of `bytes` on that are not blank.
+    fn sample<'a>(&self, syntax: &Syntax, bytes: &'a [u8], start: usize) -> impl Iterator<Item = SampleRow<'a>> {
+        let rows = syntax.decoded_rows(&bytes[start..]).map(move |(row, cells)| {
+            let row = Row { start: start + row.start, end: start + row.end, ..row };
+            SampleRow { row, line: &bytes[row.start..row.end], cells }
+        });
+        rows.filter(|sample| !self.is_blank(syntax, sample.line))
+    }
+
+    pub(super) fn whole_records(&self, pass: &Pass, bytes: &[u8], state: &InputState) -> usize {
+        let whole_rows = |syntax: &Syntax, rows: &[u8]| self.without_footer(syntax, &rows[..syntax.whole_rows(rows)]);
+        if let Some(layout) = state.binding.as_ref().and_then(|binding| binding.layout.as_ref()) {
+            return whole_rows(&layout.syntax, bytes);
+        }
+        let lines = &bytes[..whole_lines(bytes, self.syntax.line_end)];
+        if self.lines_to_skip(pass, state) > 0 {
+            // A title's quotes mean nothing, so it is kept apart from the rows.
+            return self.skipped_lines(pass, lines, state).0;
+        }
+        let (syntax, start) = self.own_syntax(lines, 0);
+        let length = start + whole_rows(&syntax, &lines[start..]);
+        // A header is judged together with the row below it, which a pipe may not have brought yet.
+        let has_first_row = self.sample(&syntax, &lines[..length], start).nth(self.has_header().into()).is_some();
+        if has_first_row || bytes.len() > pass.mapper.options.read.max_record { length } else { 0 }
+    }
+
+    /// Reads what `text` has of the skipped lines and the header, and returns their length.
+    pub(super) fn prepare<'m>(&'m self, pass: &Pass<'m>, text: &Text, state: &mut InputState<'m>) -> Result<usize> {
+        let mut length = 0;
+        if state.binding.is_none() {
+            let (skipped, lines) = self.skipped_lines(pass, text.bytes, state);
+            state.skipped_lines += lines;
+            let top = if self.lines_to_skip(pass, state) == 0 {
+                self.read_top(pass, text, skipped, state.skipped_lines - lines)?
             } else {
-                emitter.row(row.start, fields, plain)?;
-            }
+                None
+            };
+            length = top.as_ref().map_or(text.bytes.len(), |(_, length)| *length);
+            state.binding = top.map(|(binding, _)| Arc::new(binding));
+            pass.count_lines(&text.bytes[..length]);
+        }
+        if let Some(ledger) = state.binding.as_ref().and_then(|binding| binding.layout.as_ref()?.ledger.as_ref()) {
+            ledger.expect(text);
+        }
+        if state.binding.is_none()
+            && text.ends_input
+            && state.skipped_lines > 0
+            && (self.has_header() || self.lines_to_skip(pass, state) > 0)
+        {
+            let remedy =
+                pass.mapper.options.whole_files_remedy.map(|remedy| format!("; if the file was split, add {remedy}"));
+            let problem = "the input ends before the rows that --skip should lead to";
+            return Err(Error::Failed(format!("{}: {problem}{}", text.origin.name, remedy.unwrap_or_default())));
+        }
+        Ok(length)
+    }
+
+    /// Works out the layout from the rows at `start` of `text`, and where the data begins. `None` if no row has come yet.
+    fn read_top<'m>(
+        &'m self,
+        pass: &Pass<'m>,
+        text: &Text,
+        start: usize,
+        lines_above: usize,
+    ) -> Result<Option<(Binding<'m>, usize)>> {
+        let (syntax, mut start) = self.own_syntax(text.bytes, start);
+        let reads_header = self.has_header() && pass.start == Start::Top;
+        let end =
+            if text.ends_input { start + self.without_footer(&syntax, &text.bytes[start..]) } else { text.bytes.len() };
+        let sample: Vec<_> =
+            self.sample(&syntax, &text.bytes[..end], start).take(if reads_header { SAMPLE_ROWS } else { 1 }).collect();
+        let Some((first, below)) = sample.split_first() else { return Ok(None) };
+        let mut width = None;
+        let mut alignment = None;
+        let mut binding = if reads_header {
+            let header = Header { table: self, syntax: &syntax, text, lines_above, row: first, below };
+            let binding = header.bind(pass)?;
+            width = self.checks_width().then(|| header.width());
+            alignment = Alignment::of(&header, &binding).map_err(|problem| text.error_at(first.row.start, problem))?;
+            let rest = &text.bytes[first.row.end..];
+            start = first.row.end + rest.find_byte(syntax.line_end.byte()).map_or(rest.len(), |end| end + 1);
+            binding
+        } else if pass.start == Start::MidFile {
+            self.check_piece(pass, text)?;
+            width = self
+                .names
+                .as_ref()
+                .filter(|_| self.has_header() && self.checks_width())
+                .map(|names| names.len()..=names.len());
+            pass.bind_by_cutter(text)?
+        } else {
+            self.check_separator(&syntax, text, first)?;
+            pass.bind_by_cutter(text)?
+        };
+        let header = if reads_header { first.cells.clone() } else { Cells::new() };
+        let first_fields = FirstFields::new(self, &syntax, &header);
+        let ledger = self.skip_last.is_none().then(|| Ledger::new(pass, text, &binding, first.cells.len())).flatten();
+        binding.layout = Some(Layout { table: self, syntax, header, width, alignment, first_fields, ledger });
+        Ok(Some((binding, start)))
+    }
+
+    /// Fails if the first row of a CSV file without a header has only another separator than ours.
+    fn check_separator(&self, syntax: &Syntax, text: &Text, first: &SampleRow) -> Result<()> {
+        if syntax.quote().is_some()
+            && !self.separator_stated
+            && first.cells.len() == 1
+            && let Some(hint) = hints::other_separator(syntax, first.line, 1)
+        {
+            return Err(text.error_at(first.row.start, format!("the row {} is one field; {hint}", quoted(first.line))));
         }
         Ok(())
     }
 
-    /// Whether an unusual row can be used; if not, it is rejected.
-    #[inline(never)]
-    fn accept(&self, emitter: &Emitter, row: Row, fewest: usize, most: usize) -> Result<bool> {
-        let bytes = &emitter.text.bytes[row.start..row.end];
-        check_quotes(emitter.pass, emitter.text, row)?;
-        let surplus = row.fields.saturating_sub(most);
-        let separator = self.dialect.separator();
-        let surplus_is_empty = bytes.rchunks(separator.len()).take_while(|&end| end == separator).count() >= surplus;
-        if !row.quoting.overrun && row.fields >= fewest && surplus_is_empty {
-            return Ok(true);
-        }
-        let problem = || {
-            if row.quoting.overrun {
-                return overrun(bytes);
+    /// Fails if the rows of a piece from the middle of a file cannot be read without the rest.
+    fn check_piece(&self, pass: &Pass, text: &Text) -> Result<()> {
+        let options = &pass.mapper.options;
+        let selection = selection::choose(&pass.mapper.selections, pass.path_of(text))?;
+        let loss = match () {
+            () if self.skip_last.unwrap_or(0) > 0 => "the file is split, so --skip-last cannot tell where it ends; ",
+            () if !self.has_header() || self.names.is_some() => return Ok(()),
+            () if selection.uses_names() || self.checks_width() && options.bad_data == BadData::Skip => {
+                "this split starts after the header, so it cannot tell the columns; list them all with --names, or "
             }
-            let has =
-                format!("the row {} has {} field{}", quoted(bytes), row.fields, if row.fields == 1 { "" } else { "s" });
-            let needed = emitter.binding.columns.iter().max().map_or(0, |column| column + 1);
-            let cause = match header::other_separator(self, bytes, row.fields) {
-                Some(hint) => hint,
-                None if !matches!(self.dialect, Dialect::Quoted(_)) && bytes.contains(&b'"') => USE_CSV.into(),
-                None if surplus > 0 && most == 1 => "if a title stands above the header, add --skip 1".into(),
-                None if surplus > 0 && separator == b"," => {
-                    "a comma in a value, such as a decimal comma, needs quotes; --ragged allows any width".into()
-                }
-                None if row.fields < needed => "every row needs the fields that are used".into(),
-                None => "--ragged allows any width".into(),
-            };
-            match surplus {
-                _ if row.fields < needed => format!("{has}, too few for field {needed}; {cause}"),
-                0 => format!("{has}, but the header has {fewest}; {cause}"),
-                _ => format!("{has}, but the header has {most}; {cause}"),
+            () if selection.with_file_column.is_some() => {
+                "this split starts after the header, so it cannot tell whether file is a column; write file(), or "
             }
+            () => return Ok(()),
         };
-        emitter.reject(row.start, problem).map(|()| false)
+        Err(Error::Failed(format!("{loss}{}", hints::keep_files_whole(options))))
     }
-}
-
-/// Fails where quotes leave it unclear which lines are rows, as skipping could then lose any number of them.
-fn check_quotes(pass: &Pass, text: &Text, row: Row) -> Result<()> {
-    let bytes = &text.bytes[row.start..row.end];
-    let Quoting { multiline, stray, overrun: is_overrun, unclosed, .. } = row.quoting;
-    let keep_whole = || format!("keep each file in one split with {NO_SPLITS}");
-    let problem = if pass.mid_file && (stray || is_overrun || unclosed) {
-        format!("this split may start or end inside a quoted row, at {}; {}", quoted(bytes), keep_whole())
-    } else if unclosed && pass.mapper.options.in_task {
-        format!("a quote in {} is not closed within this split; close it, or {}", quoted(bytes), keep_whole())
-    } else if unclosed {
-        format!(
-            "a quote in {} is never closed; close it, or use the fields cutter, which ignores quotes",
-            quoted(bytes)
-        )
-    } else if is_overrun && multiline {
-        overrun(bytes)
-    } else {
-        return Ok(());
-    };
-    Err(text.error_at(row.start, problem))
-}
-
-fn overrun(row: &[u8]) -> String {
-    let remedy = match [b';', b'\t', b'|', b','].into_iter().find(|&byte| row.contains_str([b'"', byte])) {
-        Some(byte) if byte != b',' => header::suggest_separator(byte),
-        _ => "a quote within quotes must be doubled".into(),
-    };
-    format!("text follows a closing quote in {}; {remedy}", quoted(row))
-}
-
-/// The length and the number of the first `count` lines of `bytes`, or of all if there are fewer.
-fn first_lines(bytes: &[u8], count: usize, line_end: LineEnd) -> (usize, usize) {
-    let mut lines = line_end.lines(bytes);
-    let found = lines.by_ref().take(count).count();
-    (lines.position(), found)
 }

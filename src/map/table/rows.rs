@@ -1,13 +1,9 @@
 //! Cuts delimited text into rows of fields, in one scan.
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::memchr;
 
-use super::Dialect;
-use crate::os::simd::append;
-use crate::record::blocks::whole_lines;
+use super::{Dialect, Syntax};
 use crate::record::scan::{LineEnd, Marks};
-
-const QUOTE: u8 = b'"';
 
 /// Where a row lies, and what was met in it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,8 +17,8 @@ pub struct Row {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Quoting {
-    /// A quoted field holds a doubled quote.
-    pub doubled: bool,
+    /// A field holds a doubled quote or an escape.
+    pub escaped: bool,
     /// A quoted field holds a line end.
     pub multiline: bool,
     /// A field that does not start with a quote holds one, which is then an ordinary byte.
@@ -33,62 +29,76 @@ pub struct Quoting {
     pub unclosed: bool,
 }
 
-pub struct Rows<'a, 'd> {
+pub struct Rows<'a, 's> {
     text: &'a [u8],
-    dialect: &'d Dialect,
+    syntax: &'s Syntax,
     line_end: LineEnd,
     /// The first byte of a separator.
     separator: u8,
-    /// Line ends, separators, and a dialect's other byte: the quote, or the second kind of blank.
+    /// The quote, or the second kind of blank, or else the separator again.
+    other: u8,
+    /// Line ends, separators and the `other` byte.
     marks: Marks<'a, 3>,
     position: usize,
     /// After this many fields, the rest of a line is passed over uncounted.
     enough: usize,
 }
 
-impl<'a, 'd> Rows<'a, 'd> {
-    pub fn new(text: &'a [u8], dialect: &'d Dialect, line_end: LineEnd) -> Self {
-        let (separator, other) = match dialect {
+impl<'a, 's> Rows<'a, 's> {
+    #[inline(always)]
+    pub fn new(text: &'a [u8], syntax: &'s Syntax) -> Self {
+        let (separator, other) = match &syntax.dialect {
             Dialect::Separated(bytes) => (bytes[0], bytes[0]),
             Dialect::Blanks => (b' ', b'\t'),
-            Dialect::Quoted(byte) => (*byte, QUOTE),
+            Dialect::Quoted { separator, quote } => (*separator, *quote),
         };
+        let line_end = syntax.line_end;
         let marks = Marks::new(text, [line_end.byte(), separator, other]);
-        Self { text, dialect, line_end, separator, marks, position: 0, enough: usize::MAX }
+        Self { text, syntax, line_end, separator, other, marks, position: 0, enough: usize::MAX }
     }
 
     /// Allows rows to be counted only as far as `needed` fields, where no quote can hide a line end.
     pub fn stop_after(&mut self, needed: usize) {
-        if !matches!(self.dialect, Dialect::Quoted(_)) {
+        if self.syntax.quote().is_none() {
             // Popping a few more marks is cheaper than starting a search for the line's end.
             self.enough = needed + 4;
         }
     }
 
-    /// The offset of the next row.
-    pub fn position(&self) -> usize {
-        self.position
+    /// Goes on with a row that starts at `position`.
+    #[inline(always)]
+    pub fn skip_to(&mut self, position: usize) {
+        self.position = position;
+        self.marks.skip_to(position);
     }
 
     /// Calls `field` with the index and bytes of each field of the next row; a quoted one lacks its outer quotes.
+    /// `BASIC` promises that the syntax [`is_basic`](Syntax::is_basic), which saves the checks for all else.
     #[inline(always)]
-    pub fn next(&mut self, mut field: impl FnMut(usize, &'a [u8])) -> Option<Row> {
+    pub fn next<const BASIC: bool>(&mut self, mut field: impl FnMut(usize, &'a [u8])) -> Option<Row> {
         let text = self.text;
         let lf = self.line_end.byte();
+        if !BASIC {
+            self.pass_comments();
+        }
         if self.position >= text.len() {
             return None;
         }
         let mut row = Row { start: self.position, ..Row::default() };
-        // Where the field starts, and where its quotes close if it has any.
-        let (mut start, mut closing) = (row.start, None);
+        let mut start = if BASIC { row.start } else { self.after_padding(row.start) };
+        // Where the field's quotes close, if it has any.
+        let mut closing = None;
         loop {
             let (mark, byte) = self.marks.next().map_or((text.len(), lf), |mark| (mark, text[mark]));
+            if !BASIC && self.is_escaped(mark) {
+                continue;
+            }
             let is_last = byte == lf;
             let mut next_start = mark + 1;
-            match self.dialect {
-                Dialect::Quoted(_) if byte != self.separator && !is_last => {
+            match &self.syntax.dialect {
+                Dialect::Quoted { .. } if byte != self.separator && !is_last => {
                     if mark == start {
-                        closing = Some(self.pass_quoted(&mut row.quoting));
+                        closing = Some(self.pass_quoted::<BASIC>(&mut row.quoting));
                     } else {
                         row.quoting.stray = true;
                     }
@@ -107,17 +117,20 @@ impl<'a, 'd> Rows<'a, 'd> {
                 row.quoting.overrun |= closing + 1 < end;
                 field(row.fields, &text[start + 1..closing]);
                 row.fields += 1;
-            } else if !matches!(self.dialect, Dialect::Blanks) || end > start {
+            } else if !matches!(self.syntax.dialect, Dialect::Blanks) || end > start {
                 field(row.fields, &text[start..end]);
                 row.fields += 1;
             }
-            start = next_start;
             if is_last {
                 row.end = end;
                 self.position = text.len().min(mark + 1);
+                if !BASIC && let Some(escape) = self.syntax.escape {
+                    row.quoting.escaped |= text[row.start..end].contains(&escape);
+                }
                 return Some(row);
             }
-            if row.fields == self.enough {
+            start = if BASIC { next_start } else { self.after_padding(next_start) };
+            if BASIC && row.fields == self.enough {
                 self.marks.skip_to(memchr(lf, &text[start..]).map_or(text.len(), |length| start + length));
             }
         }
@@ -125,12 +138,15 @@ impl<'a, 'd> Rows<'a, 'd> {
 
     /// The position of the quote that closes a field, or else the end of the text.
     #[inline(always)]
-    fn pass_quoted(&mut self, quoting: &mut Quoting) -> usize {
+    fn pass_quoted<const BASIC: bool>(&mut self, quoting: &mut Quoting) -> usize {
+        let quote = self.other;
         while let Some(mark) = self.marks.next() {
-            if self.text[mark] != QUOTE {
+            if self.text[mark] != quote {
                 quoting.multiline |= self.text[mark] != self.separator;
-            } else if self.text.get(mark + 1) == Some(&QUOTE) {
-                quoting.doubled = true;
+            } else if !BASIC && self.is_escaped(mark) {
+                continue;
+            } else if self.text.get(mark + 1) == Some(&quote) {
+                quoting.escaped = true;
                 self.marks.next();
             } else {
                 return mark;
@@ -140,108 +156,24 @@ impl<'a, 'd> Rows<'a, 'd> {
         self.text.len()
     }
 
-    /// The next row with all its fields, decoded.
-    pub fn next_owned(&mut self) -> Option<(Row, Vec<Vec<u8>>)> {
-        let (text, is_quoted) = (self.text, matches!(self.dialect, Dialect::Quoted(_)));
-        let mut fields = Vec::new();
-        let row = self.next(|_, field| {
-            let mut bytes = Vec::new();
-            if is_quoted && text[..field.as_ptr().addr() - text.as_ptr().addr()].ends_with(&[QUOTE]) {
-                unquote(field, &mut bytes);
-            } else {
-                bytes.extend_from_slice(field);
+    fn pass_comments(&mut self) {
+        let Some(comment) = &self.syntax.comment else { return };
+        let is_indent = |byte: &&u8| self.syntax.dialect == Dialect::Blanks && b" \t".contains(byte);
+        loop {
+            let rest = &self.text[self.position..];
+            if !rest[rest.iter().take_while(is_indent).count()..].starts_with(comment) {
+                return;
             }
-            fields.push(bytes);
-        })?;
-        Some((row, fields))
-    }
-}
-
-/// Decodes what stood between a field's quotes. CRLF becomes LF, as it does on its way through Hadoop.
-pub fn unquote(mut field: &[u8], out: &mut Vec<u8>) {
-    while let Some(found) = memchr2(QUOTE, b'\r', field) {
-        let is_pair = matches!(field[found..], [QUOTE, QUOTE, ..] | [b'\r', b'\n', ..]);
-        let kept = found + usize::from(is_pair);
-        append(out, &field[..found]);
-        out.push(field[kept]);
-        field = &field[kept + 1..];
-    }
-    append(out, field);
-}
-
-/// The length of the whole CSV rows at the start of `bytes`, which start with a row.
-///
-/// Threads wait for this, so it reads only from the last place that is sure to lie outside quotes.
-pub fn whole_quoted_rows(bytes: &[u8], separator: u8, line_end: LineEnd) -> usize {
-    let lines = &bytes[..whole_lines(bytes, line_end)];
-    let lf = line_end.byte();
-    let starts_field = |position: usize| position == 0 || [separator, lf].contains(&lines[position - 1]);
-    let last_row_end = |from: usize| {
-        let mut end = None;
-        // Where the unquoted stretch under way began, or `None` within quotes.
-        let mut outside = Some(from);
-        let mut quotes = memchr::memchr_iter(QUOTE, &lines[from..]).map(|quote| from + quote).peekable();
-        while let Some(quote) = quotes.next() {
-            match outside {
-                Some(start) if starts_field(quote) => {
-                    end = memrchr(lf, &lines[start..quote]).map(|mark| start + mark + 1).or(end);
-                    outside = None;
-                }
-                None if quotes.next_if_eq(&(quote + 1)).is_none() => outside = Some(quote + 1),
-                _ => {}
-            }
-        }
-        if outside.is_some() { Some(lines.len()) } else { end }
-    };
-
-    // An odd run of quotes in the middle of a field either closes it or is stray: outside, either way.
-    let mut before = lines.len();
-    while let Some(last) = memrchr(QUOTE, &lines[..before]) {
-        before = last - lines[..last].iter().rev().take_while(|&&byte| byte == QUOTE).count();
-        if (last - before).is_multiple_of(2) && !starts_field(before) {
-            return last_row_end(last + 1).or_else(|| last_row_end(0)).unwrap_or(0);
+            self.skip_to(self.position + memchr(self.line_end.byte(), rest).map_or(rest.len(), |end| end + 1));
         }
     }
-    last_row_end(before).or_else(|| last_row_end(0)).unwrap_or(0)
-}
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn rows(text: &str, dialect: &Dialect) -> Vec<(Row, Vec<Vec<u8>>)> {
-        let mut rows = Rows::new(text.as_bytes(), dialect, LineEnd::Newline);
-        std::iter::from_fn(|| rows.next_owned()).collect()
+    fn after_padding(&self, start: usize) -> usize {
+        start + self.text[start..].iter().take_while(|&&byte| self.syntax.padded && byte == b' ').count()
     }
 
-    proptest! {
-        #[test]
-        fn written_csv_reads_back(table in prop::collection::vec(prop::collection::vec("[a,\"\n ]{0,30}", 2..5), 0..9)) {
-            let write = |field: &String| match field.contains([',', '"', '\n']) {
-                true => format!("\"{}\"", field.replace('"', "\"\"")),
-                false => field.clone(),
-            };
-            let text: String = table.iter().map(|row| row.iter().map(write).collect::<Vec<_>>().join(",") + "\r\n").collect();
-            let read = rows(&text, &Dialect::Quoted(b','));
-            let text_of = |fields: Vec<Vec<u8>>| fields.into_iter().map(|field| String::from_utf8(field).unwrap()).collect();
-            prop_assert_eq!(read.into_iter().map(|(_, fields)| text_of(fields)).collect::<Vec<Vec<_>>>(), table);
-        }
-
-        #[test]
-        fn a_block_ends_after_the_last_whole_row(text in "[a,\"\"\n\r]{0,40}") {
-            // One more byte makes a row of whatever is unfinished.
-            let extended = format!("{text}a");
-            let unfinished = rows(&extended, &Dialect::Quoted(b',')).last().unwrap().0;
-            prop_assert_eq!(whole_quoted_rows(text.as_bytes(), b',', LineEnd::Newline), unfinished.start);
-        }
-
-        #[test]
-        fn unquoted_dialects_split_as_the_standard_library_does(line in "[a: \t]{1,150}") {
-            let fields = |dialect| rows(&line, &dialect).remove(0).1;
-            prop_assert_eq!(fields(Dialect::Separated("::".into())), line.split("::").map(Vec::from).collect::<Vec<_>>());
-            prop_assert_eq!(fields(Dialect::Blanks), line.split_whitespace().map(Vec::from).collect::<Vec<_>>());
-        }
+    fn is_escaped(&self, mark: usize) -> bool {
+        let escapes = self.text[..mark].iter().rev().take_while(|&&byte| Some(byte) == self.syntax.escape);
+        mark < self.text.len() && escapes.count() % 2 == 1
     }
 }

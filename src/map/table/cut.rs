@@ -1,0 +1,287 @@
+//! Hands the rows of a text to the emitter, and deals with the few that are not plain data.
+
+use std::ops::RangeInclusive;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::hints::{self, ROW_NAMES, USE_COMMENT, USE_CSV, counted};
+use super::rows::{Quoting, Row, Rows};
+use super::totals::{LastRow, Sums, add_row};
+use super::{Cells, Dialect, Layout, Syntax, Table};
+use crate::error::{Result, quoted};
+use crate::map::emit::Emitter;
+use crate::map::expr::same_name;
+use crate::record::blocks::UTF8_MARK;
+use crate::record::scan::{LineEnd, has_lone_cr};
+
+/// The first fields of the rows that may not be data: blank rows, and the top of a file that `cat` has joined on.
+///
+/// For each first byte there is a bit for each length, so that one look-up clears nearly every row.
+pub struct FirstFields(Box<[u64; 256]>);
+
+impl FirstFields {
+    pub fn new(table: &Table, syntax: &Syntax, header: &Cells) -> Self {
+        let mut lengths = Box::new([0; 256]);
+        lengths[usize::from(UTF8_MARK[0])] = u64::MAX;
+        for blank in b" \t".iter().chain(syntax.separator()).filter(|&&byte| table.is_blank(syntax, &[byte])) {
+            lengths[usize::from(*blank)] = u64::MAX;
+        }
+        let names = header.iter().flat_map(|name| [name, name.trim()]);
+        let separator_lines =
+            [&b"sep="[..], b"sep=;"].into_iter().filter(|_| table.stated_separator(b"sep=;").is_some());
+        for field in names.chain(separator_lines).filter(|field| !field.is_empty()) {
+            for first in [field[0].to_ascii_lowercase(), field[0].to_ascii_uppercase()] {
+                lengths[usize::from(first)] |= 1 << (field.len() % 64);
+            }
+        }
+        Self(lengths)
+    }
+
+    #[inline(always)]
+    fn may_have(&self, field: &[u8]) -> bool {
+        field.first().is_none_or(|&first| self.0[usize::from(first)] >> (field.len() % 64) & 1 != 0)
+    }
+}
+
+/// What becomes of an unusual row.
+enum Verdict {
+    Use,
+    Drop,
+    /// It starts with a byte-order mark, after which it must be cut again.
+    Marked,
+}
+
+impl Layout<'_> {
+    pub fn cut(&self, emitter: &mut Emitter) -> Result<()> {
+        let (pass, text) = (emitter.pass, emitter.text);
+        let length =
+            if text.ends_input { self.table.without_footer(&self.syntax, text.bytes) } else { text.bytes.len() };
+        let rows = &text.bytes[..length];
+        let mut sums = self.ledger.as_ref().map(|ledger| ledger.blank_sums(pass, text)).unwrap_or_default();
+        // One copy of the loop for each of the usual kinds of table, so that none pays for the others' rules.
+        let last = match self.syntax.dialect {
+            _ if !self.syntax.is_basic() => self.cut_rows::<false>(rows, emitter, &mut sums),
+            Dialect::Separated(ref bytes) if bytes.len() == 1 && sums.is_empty() => {
+                self.cut_rows::<true>(rows, emitter, &mut Sums::new())
+            }
+            Dialect::Quoted { .. } => self.cut_rows::<true>(rows, emitter, &mut sums),
+            _ => self.cut_rows::<true>(rows, emitter, &mut sums),
+        }?;
+        if last.is_some() && emitter.selection.filter.is_some() {
+            pass.context.evidence().found(&whole_row(emitter));
+        }
+        let Some(ledger) = &self.ledger else { return Ok(()) };
+        let last = last.map(|start| {
+            let (row, cells) = self.syntax.decoded_rows(&rows[start..]).next()?;
+            let row = LastRow { line: rows[start..][..row.end].to_vec(), cells };
+            (row.is_labelled_total() && !emitter.excludes(&row.cells)).then_some(row)
+        });
+        ledger.enter(pass, text, sums, last)
+    }
+
+    /// Returns where the last row that was used starts.
+    #[inline(always)]
+    fn cut_rows<'a, const BASIC: bool>(
+        &self,
+        text: &'a [u8],
+        emitter: &mut Emitter<'a, '_>,
+        sums: &mut Sums,
+    ) -> Result<Option<usize>> {
+        let needed = needed_fields(emitter);
+        let (fewest, most) = match &self.alignment {
+            Some(alignment) => (alignment.width().max(needed), alignment.width()),
+            None => self.allowed_width(needed).into_inner(),
+        };
+        let cuts_at_tabs =
+            self.syntax.dialect == Dialect::Blanks || self.syntax.dialect == Dialect::Separated(vec![b'\t']);
+        let plain = if cuts_at_tabs && self.syntax.line_end == LineEnd::Newline {
+            !has_lone_cr(text)
+        } else {
+            emitter.is_plain(text)
+        };
+
+        let kept = sums.iter().map(|(column, _)| column + 1).fold(needed.max(1), usize::max);
+        let mut rows = Rows::new(text, &self.syntax);
+        if most == usize::MAX {
+            rows.stop_after(kept);
+        }
+        // The last place takes all the fields that are not kept.
+        let fields = &mut vec![&text[..0]; kept + 1][..];
+        let mut last = usize::MAX;
+        while let Some(row) = rows.next::<BASIC>(|index, field| fields[index.min(kept)] = field) {
+            let is_usual = row.quoting == Quoting::default()
+                && (fewest..=most).contains(&row.fields)
+                && !self.first_fields.may_have(fields[0]);
+            if is_usual {
+                emitter.row(row.start, fields, plain)?;
+            } else {
+                match self.examine(emitter, row, fields[0])? {
+                    Verdict::Use => self.emit_unusual(emitter, row, fields)?,
+                    Verdict::Drop => continue,
+                    Verdict::Marked => {
+                        rows.skip_to(row.start + UTF8_MARK.len());
+                        continue;
+                    }
+                }
+            }
+            if !sums.is_empty() {
+                add_row(sums, &fields[..row.fields.min(kept)]);
+            }
+            last = row.start;
+        }
+        Ok((last != usize::MAX).then_some(last))
+    }
+
+    fn allowed_width(&self, needed: usize) -> RangeInclusive<usize> {
+        let (fewest, most) = self.width.clone().map_or((1, usize::MAX), RangeInclusive::into_inner);
+        fewest.max(needed)..=most
+    }
+
+    #[inline(never)]
+    fn emit_unusual<'a>(&self, emitter: &mut Emitter<'a, '_>, row: Row, fields: &mut [&'a [u8]]) -> Result<()> {
+        let text = emitter.text;
+        if let Some(alignment) = self.alignment.as_ref().filter(|alignment| alignment.takes_rest) {
+            let last = &mut fields[alignment.width() - 1];
+            *last = text.bytes[text.position_of(last)..row.end].trim_ascii_end();
+        }
+        if row.quoting.escaped || row.quoting.multiline {
+            emitter.encoded_row(row.start, fields, |field, out| self.syntax.decode(text.bytes, field, out))
+        } else {
+            emitter.row(row.start, fields, false)
+        }
+    }
+
+    /// Decides on a row that may not be plain data, and rejects it if it is bad.
+    #[inline(never)]
+    fn examine(&self, emitter: &mut Emitter, row: Row, first_field: &[u8]) -> Result<Verdict> {
+        let text = emitter.text;
+        let line = &text.bytes[row.start..row.end];
+        if line.starts_with(&UTF8_MARK) {
+            return Ok(Verdict::Marked);
+        }
+        if self.table.is_blank(&self.syntax, line) || self.table.stated_separator(line).is_some() {
+            return Ok(Verdict::Drop);
+        }
+        hints::check_quotes(emitter.pass, text, row)?;
+        let may_be_header = match first_field {
+            [] => self.header.first().is_some_and(Vec::is_empty),
+            _ => self.first_fields.may_have(first_field) && self.header.iter().any(|name| same_name(name, first_field)),
+        };
+        if may_be_header && self.repeats_header(emitter, row)? {
+            return Ok(Verdict::Drop);
+        }
+        if row.quoting.overrun {
+            return emitter.reject(row.start, || hints::overrun(line)).map(|()| Verdict::Drop);
+        }
+        let needed = needed_fields(emitter);
+        let width = self.allowed_width(needed);
+        let misalignment = match &self.alignment {
+            Some(alignment) if !self.table.ragged && row.fields != alignment.width() => {
+                alignment.check(line, needed).err()
+            }
+            _ => None,
+        };
+        if misalignment.is_none()
+            && row.fields >= *width.start()
+            && self.ends_in_empty_fields(line, row.fields.saturating_sub(*width.end()))
+        {
+            return Ok(Verdict::Use);
+        }
+        let is_short = misalignment.is_none() && row.fields < *width.start();
+        let problem = || misalignment.unwrap_or_else(|| self.wrong_width(line, row.fields, needed));
+        // In a row that is too wide, any field but the first may have moved.
+        let known_fields = if is_short { row.fields } else { 1 };
+        if emitter.selection.filter.is_none() || !emitter.excludes(&self.syntax.cells(line)[..known_fields]) {
+            emitter.reject(row.start, problem)?;
+        } else if hints::other_separator(&self.syntax, line, row.fields).is_some() {
+            // With the wrong separator, `--where` would leave out every row in silence.
+            emitter
+                .pass
+                .context
+                .evidence()
+                .missed(&whole_row(emitter), || text.error_at(row.start, problem()).to_string());
+        }
+        Ok(Verdict::Drop)
+    }
+
+    fn ends_in_empty_fields(&self, line: &[u8], count: usize) -> bool {
+        let without_field = |line, _| {
+            let line: &[u8] = if self.syntax.padded { <[u8]>::trim_ascii_end(line) } else { line };
+            line.strip_suffix(self.syntax.separator())
+        };
+        (0..count).try_fold(line, without_field).is_some()
+    }
+
+    /// Whether `row` is the header of another file with the same columns. Fails if it is one with other columns.
+    fn repeats_header(&self, emitter: &mut Emitter, row: Row) -> Result<bool> {
+        let text = emitter.text;
+        let line = &text.bytes[row.start..row.end];
+        let cells = self.syntax.cells(line);
+        let [own, header] = [&cells, &self.header].map(|cells| {
+            let named = cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1);
+            cells[..named].iter().map(|cell| cell.trim()).collect_vec()
+        });
+        let is_marked = text.bytes[..row.start].ends_with(&UTF8_MARK);
+        let is_same = own == header
+            || is_marked && own.len() == header.len() && own.iter().zip(&header).all(|(a, b)| same_name(a, b));
+        if is_same && (is_marked || header.len() > 1) {
+            return Ok(true);
+        }
+        // Single letters are as likely to be data as names.
+        let has_all_names = own.len() > 1
+            && header.iter().any(|name| name.len() > 1)
+            && header.iter().all(|name| own.iter().any(|cell| same_name(cell, name)));
+        let problem = if is_same && !emitter.excludes(&cells) {
+            format!(
+                "this row, {0}, may be data or the header of a joined file; --where '$1!={0}' drops it",
+                quoted(own[0])
+            )
+        } else if !is_same && (is_marked || has_all_names) {
+            format!(
+                "the row {} seems to be the header of a joined file, but differs from the first; give mr-map the files themselves",
+                quoted(line)
+            )
+        } else {
+            return Ok(false);
+        };
+        let remedy = "if it is data, use --no-header --skip 1, with numbers or --names";
+        Err(text.error_at(row.start, format!("{problem}; {remedy}")))
+    }
+
+    fn wrong_width(&self, line: &[u8], fields: usize, needed: usize) -> String {
+        let (fewest, most) = self.allowed_width(needed).into_inner();
+        let cause = match hints::other_separator(&self.syntax, line, fields) {
+            _ if line.starts_with(b"#") => USE_COMMENT.into(),
+            Some(hint) => hint,
+            None if self.syntax.quote().is_none() && line.contains(&b'"') => USE_CSV.into(),
+            None if fields > most && most == 1 => {
+                format!("if a title stands above the header, add --skip 1; {ROW_NAMES}")
+            }
+            None if fields > most => {
+                let comma = "a comma in a value, such as a decimal comma, needs quotes";
+                let causes =
+                    [(self.syntax.separator() == b",").then_some(comma), (fields == most + 1).then_some(ROW_NAMES)];
+                causes.into_iter().flatten().chain(["--ragged allows any width"]).join("; ")
+            }
+            None if fields < needed => "--where can leave out such rows, and --skip-last a footer".into(),
+            None => "--ragged allows any width, and --skip-last drops a footer".into(),
+        };
+        let has = format!("the row {} has {}", quoted(line), counted(fields, "field"));
+        if fields < needed {
+            format!("{has}, too few for field {needed}; {cause}")
+        } else {
+            format!("{has}, but the header has {}; {cause}", if fields > most { most } else { fewest })
+        }
+    }
+}
+
+/// How many fields a row must have for the selection.
+fn needed_fields(emitter: &Emitter) -> usize {
+    emitter.binding.columns.iter().max().map_or(0, |column| column + 1)
+}
+
+/// The subject of evidence that the separator is right.
+fn whole_row(emitter: &Emitter) -> String {
+    format!("a row with all its fields{}", emitter.selection.side_suffix())
+}

@@ -1,0 +1,169 @@
+//! Notices a last row that totals the rows above it, and so would double every sum.
+//!
+//! A file costs nothing until its last row turns out to be labelled as a total; it is then read again. A pipe
+//! cannot be, so its columns are added up as they pass.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::Cells;
+use crate::decimal::Decimal;
+use crate::error::{Error, Result, quoted};
+use crate::io::input::Input;
+use crate::map::{Binding, Pass, Start};
+use crate::os::lock;
+use crate::record::blocks::Text;
+use crate::record::{Context, Discard, drain};
+
+const LABELS: [&str; 16] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sum",
+    "all",
+    "overall",
+    "summe",
+    "gesamt",
+    "gesamtergebnis",
+    "insgesamt",
+    "totaal",
+    "totale",
+    "totalt",
+    "summa",
+    "合計",
+    "合计",
+];
+
+/// Past this many bytes of a pipe, only the columns of the values are added up, as the others would slow it down.
+const ALL_COLUMNS_BYTES: u64 = 1 << 20;
+
+/// What is known of one input's sums. Its texts are cut side by side, and whichever ends last draws the conclusion.
+pub struct Ledger {
+    /// Where the input can be read again, in which case nothing is added up before there is a reason.
+    file: Option<PathBuf>,
+    width: usize,
+    value_columns: Vec<usize>,
+    book: Mutex<Book>,
+}
+
+#[derive(Default)]
+struct Book {
+    /// The texts that have been read but not yet entered.
+    open_texts: usize,
+    has_ended: bool,
+    sums: Sums,
+    /// The offset of the last text with a row, and that row if it is labelled as a total.
+    last: Option<(u64, Option<LastRow>)>,
+}
+
+/// Each column that is added up, with its sum.
+pub type Sums = Vec<(usize, Decimal)>;
+
+/// The last row of a text.
+pub struct LastRow {
+    pub line: Vec<u8>,
+    pub cells: Cells,
+}
+
+impl LastRow {
+    pub fn is_labelled_total(&self) -> bool {
+        let has_label = |cell: &Vec<u8>| {
+            cell.to_lowercase().words().any(|word| LABELS.contains(&word))
+                || LABELS.iter().any(|label| cell.trim() == label.as_bytes())
+        };
+        self.cells.iter().any(has_label)
+    }
+}
+
+impl Ledger {
+    /// `None` for a piece from the middle of a file, which has neither all the rows nor the duty to judge them.
+    pub fn new(pass: &Pass, text: &Text, binding: &Binding, width: usize) -> Option<Self> {
+        let file = text.origin.path.as_deref().or(pass.file).filter(|path| !pass.is_audit && path.is_file());
+        let value_columns =
+            binding.selection.value_fields.iter().map(|&field| binding.columns[field]).unique().collect();
+        let ledger = Self { file: file.map(Into::into), width, value_columns, book: Mutex::default() };
+        (pass.start == Start::Top).then_some(ledger)
+    }
+
+    /// Notes that `text`, the input's next, will be entered.
+    pub fn expect(&self, text: &Text) {
+        let mut book = lock(&self.book);
+        book.open_texts += 1;
+        book.has_ended = text.ends_input;
+    }
+
+    /// A zero for each column that is to be added up in `text`.
+    pub fn blank_sums(&self, pass: &Pass, text: &Text) -> Sums {
+        let others = if pass.is_audit || text.offset < ALL_COLUMNS_BYTES { 0..self.width } else { 0..0 };
+        let columns = self.value_columns.iter().copied().chain(others).unique();
+        columns.filter(|_| self.file.is_none()).map(|column| (column, Decimal::default())).collect()
+    }
+
+    /// Enters the `sums` of a text. `last` is `None` if it has no row, and else its last row if that may be a total.
+    pub fn enter(&self, pass: &Pass, text: &Text, mut sums: Sums, last: Option<Option<LastRow>>) -> Result<()> {
+        let mut book = lock(&self.book);
+        book.open_texts -= 1;
+        if let Some(row) = last {
+            // A column counts only if every text with rows has added it up, and later texts add up fewer.
+            if book.last.is_some() {
+                sums.truncate(book.sums.len());
+                sums.iter_mut().zip(&book.sums).for_each(|((_, sum), (_, earlier))| *sum += earlier);
+            }
+            book.sums = sums;
+            if book.last.as_ref().is_none_or(|(offset, _)| *offset < text.offset) {
+                book.last = Some((text.offset, row));
+            }
+        }
+        let Book { open_texts: 0, has_ended: true, sums, last: Some((_, Some(row))) } = &*book else { return Ok(()) };
+        if let Some(file) = &self.file {
+            let audit = Pass { is_audit: true, context: Context::default(), ..*pass };
+            return drain(&audit.over(vec![Input::File(file.clone())]), &mut Discard);
+        }
+        if !self.is_total(row, sums) {
+            return Ok(());
+        }
+        Err(Error::Failed(format!(
+            "{}: the last row, {}, is the total of the rows above it, and would be counted with them; \
+             add --skip-last 1 to drop it, or --skip-last 0 to keep it",
+            text.origin.name,
+            quoted(&row.line)
+        )))
+    }
+
+    /// Whether one of the values in `row` is the sum above it or, if it has none, each of its other numbers is.
+    fn is_total(&self, row: &LastRow, sums: &Sums) -> bool {
+        let is_sum = |(column, sum): &(usize, Decimal)| {
+            let own = amount(row.cells.get(*column)?)?;
+            // The sum includes this row. The tolerance is for a total that was added up in floating point.
+            Some((sum.ratio(&own) - 2.0).abs() < 1e-12)
+        };
+        let (values, others) = sums.split_at(self.value_columns.len());
+        let of_values = values.iter().filter_map(is_sum).collect_vec();
+        match of_values[..] {
+            [] => others.iter().filter_map(is_sum).all_equal_value() == Ok(true),
+            _ => of_values.contains(&true),
+        }
+    }
+}
+
+/// Adds a row's numbers to `sums`.
+#[inline(always)]
+pub fn add_row(sums: &mut Sums, fields: &[&[u8]]) {
+    for (column, sum) in sums {
+        match fields.get(*column).map(|field| (field, Decimal::parse_plain(field))) {
+            Some((_, Some((units, scale)))) => *sum += &Decimal::Small { units, scale },
+            Some((field, None)) => amount(field).into_iter().for_each(|number| *sum += &number),
+            None => {}
+        }
+    }
+}
+
+/// The number in a cell, which may have a decimal comma.
+#[inline(never)]
+fn amount(cell: &[u8]) -> Option<Decimal> {
+    cell.trim_ascii().last().filter(|last| last.is_ascii_digit())?;
+    Decimal::parse(cell).or_else(|_| Decimal::parse(&cell.replace(",", "."))).ok()
+}
