@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod blocks;
+pub mod cell;
 pub mod context;
 pub mod counters;
 mod cr_lines;

@@ -58,7 +58,7 @@ fn data(random: &mut Rng, bits: u32) -> Vec<u8> {
             0 => bytes.extend((0..count).map(|_| random.u8(..))),
             1 => bytes.resize(bytes.len() + count, random.u8(..)),
             2 => bytes.extend((0..count).map(|_| b'a' + random.u32(..).trailing_zeros() as u8)),
-            3 => (0..count / 8).for_each(|_| write!(bytes, "{}\t{}\n", random.u8(..), random.u16(..)).unwrap()),
+            3 => (0..count / 8).for_each(|_| writeln!(bytes, "{}\t{}", random.u8(..), random.u16(..)).unwrap()),
             _ if bytes.is_empty() => {}
             _ => {
                 let distance = if random.bool() { size(random, 15) } else { random.usize(32_500..33_000) };
