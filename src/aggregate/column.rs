@@ -3,8 +3,9 @@
 use super::operation::Operation;
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
-use super::values::{Plain, Values};
+use super::values::Values;
 use super::{Aggregation, ops};
+use crate::decimal::Plain;
 use crate::error::{Error, Result};
 use crate::os::simd::prefetch;
 use crate::record::Record;
@@ -86,18 +87,18 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
         let accumulators = &mut self.groups[..];
         let plain = &values.plain[..];
-        let mut grown = 0;
-        for (index, &group) in groups.iter().enumerate() {
+        let mut index = 0;
+        loop {
+            // This loop has no call in it, and so keeps everything in registers.
+            let rest = groups[index..].iter().zip(plain.get(index..).unwrap_or_default());
+            index += rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count();
+            let Some(&group) = groups.get(index) else { return Ok(()) };
             let accumulator = &mut accumulators[group as usize];
-            if plain.get(index).is_some_and(|&number| accumulator.add_plain(number)) {
-                continue;
-            }
             let before = accumulator.heap_size();
             accumulator.add(values, index, &self.settings)?;
-            grown += accumulator.heap_size().saturating_sub(before);
+            self.heap_size += accumulator.heap_size().saturating_sub(before);
+            index += 1;
         }
-        self.heap_size += grown;
-        Ok(())
     }
 
     fn merge(&mut self, group: usize, mut state: Words) -> Result<()> {
@@ -142,6 +143,15 @@ impl<'a> Columns<'a> {
         self.0.iter_mut().for_each(|column| column.resize(groups));
     }
 
+    /// Adds the `values` of each reading, for rows whose group numbers are `groups`.
+    pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
+        self.0.iter().for_each(|column| column.prefetch(groups));
+        self.0
+            .iter_mut()
+            .zip(&reader.reading_of)
+            .try_for_each(|(column, &reading)| column.add(groups, &values[reading]))
+    }
+
     /// Adds a `portion` of `records`, whose group numbers are `groups`.
     pub fn absorb(
         &mut self,
@@ -150,13 +160,11 @@ impl<'a> Columns<'a> {
         records: &[Record],
         groups: &[u32],
     ) -> Result<()> {
-        self.0.iter().for_each(|column| column.prefetch(groups));
+        if let Portion::States(_) = portion {
+            self.0.iter().for_each(|column| column.prefetch(groups));
+        }
         match *portion {
-            Portion::Values(_, values) => self
-                .0
-                .iter_mut()
-                .zip(&reader.reading_of)
-                .try_for_each(|(column, &reading)| column.add(groups, &values[reading])),
+            Portion::Values(_, values) => self.add(reader, values, groups),
             Portion::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
                 let mut states = reader.format.read(record.value).map_err(Error::Failed)?;
                 self.0

@@ -10,6 +10,7 @@ use super::groups::Groups;
 use super::partial::Audience;
 use crate::error::Result;
 use crate::os::lock;
+use crate::record::columns::ColumnBatch;
 use crate::record::{BATCH, Context, Record, Records, Sink};
 use crate::shuffle::{Front, Shuffle};
 
@@ -81,10 +82,11 @@ impl<'a, 's> Combiner<'a, 's> {
         }
     }
 
-    fn absorb(&mut self, records: &[Record]) -> Result<()> {
+    /// Lets `absorb` add `count` records to the table, and writes that out if it is full or of no use.
+    fn absorb(&mut self, count: usize, absorb: impl FnOnce(&mut Groups<'a>) -> Result<()>) -> Result<()> {
         let before = self.groups.len();
-        self.groups.absorb(records)?;
-        self.absorbed += records.len();
+        absorb(&mut self.groups)?;
+        self.absorbed += count;
 
         let is_full = self.groups.size() > self.memory;
         let repeats = self.absorbed - self.groups.len();
@@ -153,7 +155,7 @@ impl Sink for Combiner<'_, '_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         for (chunk, records) in records.chunks(BATCH).enumerate() {
             let written = if self.bypass == 0 {
-                self.absorb(records)
+                self.absorb(records.len(), |groups| groups.absorb(records))
             } else {
                 self.bypass = self.bypass.saturating_sub(records.len());
                 self.groups.reader.read(records, |portion| self.output.write(&records[portion.range()]))
@@ -161,6 +163,18 @@ impl Sink for Combiner<'_, '_> {
             written.map_err(|error| error.shifted_by(chunk * BATCH))?;
         }
         Ok(())
+    }
+
+    fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+        let mut printed = Vec::new();
+        match self.groups.reader.read_columns(batch, &mut printed).filter(|_| !self.aggregation.operations.is_join()) {
+            Some(values) if self.bypass == 0 => self.absorb(batch.rows, |groups| groups.absorb_columns(batch, &values)),
+            Some(_) => {
+                self.bypass = self.bypass.saturating_sub(batch.rows);
+                self.output.write_columns(batch)
+            }
+            None => batch.write_records(|records| self.write(records)),
+        }
     }
 
     fn flush(&mut self) -> Result<()> {

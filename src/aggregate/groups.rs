@@ -1,12 +1,15 @@
 //! A table of groups: records go in, in any order, and partial states come out.
 
 use super::Aggregation;
+use super::coded::CodedKeys;
 use super::column::{Columns, Written};
 use super::partial::Audience;
 use super::reader::ValueReader;
 use super::table::{ABSENT, KeyTable};
+use super::values::Values;
 use crate::error::Result;
 use crate::os::simd::append;
+use crate::record::columns::{ColumnBatch, joined};
 use crate::record::{BATCH, Context, Record, Records};
 
 /// How many bytes of states are moved out at a time.
@@ -16,6 +19,9 @@ pub struct Groups<'a> {
     aggregation: &'a Aggregation,
     pub reader: ValueReader<'a>,
     table: KeyTable,
+    coded_keys: CodedKeys,
+    /// Where the keys of a batch of columns are put together.
+    key_bytes: Vec<u8>,
     columns: Columns<'a>,
     /// The groups before this one have been moved out.
     moved: usize,
@@ -25,7 +31,15 @@ impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let reader = ValueReader::new(aggregation, context);
         let columns = Columns::new(aggregation, None);
-        Self { aggregation, reader, table: KeyTable::default(), columns, moved: 0 }
+        Self {
+            aggregation,
+            reader,
+            table: KeyTable::default(),
+            coded_keys: CodedKeys::default(),
+            key_bytes: Vec::new(),
+            columns,
+            moved: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -46,6 +60,17 @@ impl<'a> Groups<'a> {
             self.columns.resize(self.table.len());
             self.columns.absorb(&self.reader, &portion, records, &groups[..portion.range().len()])
         })
+    }
+
+    /// Adds rows whose `values` the reader has found in `batch`.
+    pub fn absorb_columns(&mut self, batch: &ColumnBatch, values: &[Values]) -> Result<()> {
+        let keys = if self.aggregation.total { &[] } else { batch.keys };
+        let mut groups = vec![0; batch.rows];
+        if self.coded_keys.number(keys, &mut self.table, &mut groups).is_none() {
+            self.table.number(&joined(keys, batch.rows, &mut self.key_bytes), &mut groups);
+        }
+        self.columns.resize(self.table.len());
+        self.columns.add(&self.reader, values, &groups)
     }
 
     /// Merges the `states` whose groups are still in this table, and leaves the others in the list.

@@ -9,6 +9,7 @@
 //! [`column::Column`] for each operation. They differ in how they find a record's group, and in the last step.
 
 mod buffer;
+mod coded;
 mod column;
 mod combine;
 mod groups;

@@ -11,7 +11,7 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::preceded;
 
 use super::join::JoinKind;
-use crate::decimal::Decimal;
+use crate::decimal::{Decimal, Plain};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Function {
@@ -59,8 +59,8 @@ impl Function {
         if let Some((_, function)) = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             return Ok(function.clone());
         }
-        match name.strip_prefix(['p', 'P']).and_then(|percent| Decimal::parse_plain(percent.as_bytes())) {
-            Some((units, scale)) => match (Decimal::Small { units, scale }).trimmed() {
+        match name.strip_prefix(['p', 'P']).and_then(|percent| Plain::parse(percent.as_bytes())) {
+            Some(Plain { units, scale }) => match (Decimal::Small { units, scale }).trimmed() {
                 percent if percent <= Decimal::from(100) => Ok(Self::Percentile(percent)),
                 _ => Err(format!("there is no percentile {name}: they run from p0 to p100")),
             },

@@ -7,9 +7,10 @@
 //!
 //! A value whose checksum is wrong is ordinary data.
 
-use crate::decimal::Decimal;
+use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result};
 use crate::os::simd::append;
+use crate::record::columns::Cells;
 
 const MARK: &[u8] = b"%mr";
 /// Starts a state for [`Audience::ThisProcess`]. No input value can start like this, since either LF or NUL ends lines.
@@ -22,6 +23,17 @@ pub const LINE_SHARE: usize = 16 << 10;
 #[inline(always)]
 pub fn is_state(value: &[u8]) -> bool {
     value.starts_with(PRIVATE_MARK) || value.starts_with(MARK) && is_sealed(value)
+}
+
+/// Whether a value that starts with one of these cells could be a state.
+pub fn may_hold_state(cells: &Cells) -> bool {
+    let is_marked = |text: &[u8]| text.first() == Some(&MARK[0]) && text.starts_with(MARK);
+    match *cells {
+        Cells::Texts(texts) => texts.iter().any(|text| is_marked(text)),
+        Cells::Numbers(_) => false,
+        Cells::Coded(codes, dictionary) => codes.iter().any(|&code| is_marked(dictionary.text(code))),
+        Cells::Constant(text) => is_marked(text),
+    }
 }
 
 fn is_sealed(value: &[u8]) -> bool {
@@ -123,9 +135,8 @@ impl<'a> Words<'a> {
 
     /// A number of values. The bound keeps any sum of them from overflowing in practice.
     pub fn count(&mut self) -> Result<u64> {
-        let count =
-            Decimal::parse_plain(self.word()).filter(|&(units, scale)| (1..1 << 48).contains(&units) && scale == 0);
-        count.map(|(units, _)| units.unsigned_abs()).ok_or_else(damaged)
+        let count = Plain::parse(self.word()).filter(|count| (1..1 << 48).contains(&count.units) && count.scale == 0);
+        count.map(|count| count.units.unsigned_abs()).ok_or_else(damaged)
     }
 
     /// Appends the next word's text to `out`.

@@ -8,12 +8,13 @@ use memchr::memmem::Finder;
 
 use super::operation::Operation;
 use super::partial::{self, Format};
-use super::values::{Plain, Values};
+use super::values::Values;
 use super::{Aggregation, join};
-use crate::decimal::{Decimal, MAX_DIGITS, NotDecimal, is_missing};
+use crate::decimal::{Decimal, MAX_DIGITS, NotDecimal, Plain, is_missing};
 use crate::error::{Error, Result, quoted};
 use crate::key::separator;
 use crate::os::simd;
+use crate::record::columns::{Cells, ColumnBatch, joined};
 use crate::record::context::BadData;
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
@@ -166,41 +167,53 @@ impl<'a> ValueReader<'a> {
                 records.iter().position(|record| Tag::read(record.value, &self.aggregation.separator).is_none());
             return untagged.map_or(Ok(()), |index| Err(Stop::Bad(index, join::untagged(records[index].value))));
         }
-        if !reading.numeric {
-            values.texts.reserve(records.len());
-            for (index, record) in records.iter().enumerate() {
-                values.texts.push(self.text(reading, operation, index, record)?);
-            }
-            return Ok(());
-        }
         // A value that is a plain number is neither a state nor several fields.
         let is_first_field = reading.field.unwrap_or(1) == 1 && self.numbers_lack_separator;
-        if is_first_field && records.iter().all(|record| matches!(record.value, [b'0'..=b'9'])) {
-            // Counting is the commonest sum of all.
-            values
-                .plain
-                .extend(records.iter().map(|record| Plain { units: i64::from(record.value[0] - b'0'), scale: 0 }));
-            return Ok(());
+        let start_as_numbers = || records.iter().take(4).all(|record| Plain::parse(record.value).is_some());
+        if reading.numeric && is_first_field && start_as_numbers() {
+            let texts = values.texts.to_mut();
+            texts.extend(records.iter().map(|record| record.value));
+            if Plain::parse_column(texts, values.plain.to_mut()) {
+                return Ok(());
+            }
+            values.clear();
         }
-        if is_first_field && reading.field.is_none() {
-            values.plain.resize(records.len(), Plain::UNUSUAL);
-            let parsed = records.iter().zip(&mut values.plain).map_while(|(record, plain)| {
-                Decimal::parse_plain(record.value).map(|(units, scale)| *plain = Plain { units, scale })
-            });
-            let count = parsed.count();
-            values.plain.truncate(count);
+        let texts = values.texts.to_mut();
+        texts.reserve(records.len());
+        let read = records
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, record)| self.text(reading, operation, index, record).map(|text| texts.push(text)));
+        if reading.numeric { parse_texts(operation, values).and(read) } else { read }
+    }
+
+    /// The values of `batch` for each reading, unless it may hold a state or bad data. `printed` gets what must be made.
+    pub fn read_columns<'r>(&self, batch: &ColumnBatch<'r>, printed: &'r mut Vec<Vec<u8>>) -> Option<Vec<Values<'r>>> {
+        if self.aggregation.separator != b"\t" || batch.values.first().is_some_and(partial::may_hold_state) {
+            return None;
         }
-        for (index, record) in records.iter().enumerate().skip(values.plain.len()) {
-            let text = self.text(reading, operation, index, record)?;
-            match Decimal::parse_plain(text) {
-                Some((units, scale)) => values.plain.push(Plain { units, scale }),
-                None => {
-                    let bad = |why: NotDecimal| Stop::Bad(index, format!("{operation}: {}", why.explain(text)));
-                    values.push_unusual(optional_number(text).map_err(bad)?);
+        printed.resize_with(self.readings.len(), Vec::new);
+        let read = |(&(reading, operation), printed): (&(Reading, &Operation), &'r mut Vec<u8>)| {
+            let columns = match reading.field {
+                Some(field) => batch.values.get(field - 1..field)?,
+                None if reading.whole || batch.values.len() <= 1 => batch.values,
+                None => return None,
+            };
+            let mut values = Values::default();
+            match *columns {
+                [cells @ (Cells::Numbers(_) | Cells::Coded(..) | Cells::Constant(_))] if reading.numeric => {
+                    values.plain = cells.numbers(batch.rows)?;
+                }
+                _ => {
+                    values.texts = joined(columns, batch.rows, printed);
+                    reading.numeric.then(|| parse_texts(operation, &mut values)).transpose().ok()?;
                 }
             }
-        }
-        Ok(())
+            Some(values)
+        };
+        let values = self.readings.iter().zip(printed).map(read).collect::<Option<_>>()?;
+        self.note_good_record();
+        Some(values)
     }
 
     #[inline(always)]
@@ -256,6 +269,23 @@ impl<'a> ValueReader<'a> {
             ),
         }
     }
+}
+
+/// Gives `values` the numbers of its texts, up to the first that is none.
+fn parse_texts(operation: &Operation, values: &mut Values) -> Result<(), Stop> {
+    if Plain::parse_column(&values.texts, values.plain.to_mut()) {
+        return Ok(());
+    }
+    for index in 0..values.texts.len() {
+        let text = values.texts[index];
+        let bad = |why: NotDecimal| Stop::Bad(index, format!("{operation}: {}", why.explain(text)));
+        if !values.plain[index].is_number()
+            && let Some(number) = optional_number(text).map_err(bad)?
+        {
+            values.set(index, number);
+        }
+    }
+    Ok(())
 }
 
 /// The number that `text` is, or `None` for a missing value such as `NA`.

@@ -38,13 +38,12 @@ impl Reduction {
         }
         let Aggregation { operations, separator, .. } = &self.aggregation;
         let widths = Widths::default();
-        let source = tap(source, |records: &[Record]| {
-            if operations.is_join() {
-                widths.learn(records, separator);
-            }
+        let learning = tap(source, |records: &[Record]| {
+            widths.learn(records, separator);
             Ok(())
         });
-        let sorted = self.sort(&source, &Shuffle { order: self.order.clone(), ..shuffle.clone() })?;
+        let source: &dyn Source = if operations.is_join() { &learning } else { source };
+        let sorted = self.sort(source, &Shuffle { order: self.order.clone(), ..shuffle.clone() })?;
         shuffle.context.evidence().verdict()?;
         self.reduce_sorted(&sorted, 0, Some(&widths), shuffle, output)
     }

@@ -61,6 +61,25 @@ impl Indices {
     }
 }
 
+/// A record, or a key alone.
+pub trait Keyed {
+    fn key(&self) -> &[u8];
+}
+
+impl Keyed for Record<'_> {
+    #[inline(always)]
+    fn key(&self) -> &[u8] {
+        self.key
+    }
+}
+
+impl Keyed for &[u8] {
+    #[inline(always)]
+    fn key(&self) -> &[u8] {
+        self
+    }
+}
+
 pub struct KeyTable {
     /// By hash, with linear probing; zero if empty. The length is a power of two.
     slots: Vec<u32>,
@@ -107,27 +126,28 @@ impl KeyTable {
         keys.fill(NO_KEY);
     }
 
-    /// Finds or assigns the number of each record's key. There are at most [`BATCH`] records, and
-    /// the table is dropped before its [`size`](Self::size) passes 1 GiB.
-    pub fn number(&mut self, records: &[Record], groups: &mut [u32]) {
-        if 3 * (self.keys.len() + records.len()) > self.slots.len() {
-            self.grow();
+    /// Finds or assigns the number of each key. The table must be dropped before its [`size`](Self::size) passes 1 GiB.
+    pub fn number(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
+        for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
+            if 3 * (self.keys.len() + records.len()) > self.slots.len() {
+                self.grow();
+            }
+            self.look_up::<true>(records, groups);
         }
-        self.look_up::<true>(records, groups);
     }
 
-    /// The same, but a key that is not here gets [`ABSENT`].
-    pub fn find(&mut self, records: &[Record], groups: &mut [u32]) {
+    /// The same for at most [`BATCH`] keys, but one that is not here gets [`ABSENT`].
+    pub fn find(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
         self.look_up::<false>(records, groups);
     }
 
     #[inline(always)]
-    fn look_up<const ADDS: bool>(&mut self, records: &[Record], groups: &mut [u32]) {
+    fn look_up<const ADDS: bool>(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
         let mut packed = [NO_KEY; BATCH];
         let mut hashes = [0; BATCH];
         let mask = self.slots.len() - 1;
         for ((record, packed), hash) in records.iter().zip(&mut packed).zip(&mut hashes) {
-            let (first, second) = self.pack(record.key);
+            let (first, second) = self.pack(record.key());
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
         }
@@ -163,11 +183,11 @@ impl KeyTable {
             unlikely.push_if(!is_likely, index);
         }
         for index in unlikely.iter() {
-            groups[index] = self.probe::<ADDS>(records[index].key, packed[index], hashes[index]);
+            groups[index] = self.probe::<ADDS>(records[index].key(), packed[index], hashes[index]);
         }
         for index in likely.iter() {
-            if self.key(groups[index] as usize) != records[index].key {
-                groups[index] = self.probe::<ADDS>(records[index].key, packed[index], hashes[index]);
+            if self.key(groups[index] as usize) != records[index].key() {
+                groups[index] = self.probe::<ADDS>(records[index].key(), packed[index], hashes[index]);
             }
         }
     }

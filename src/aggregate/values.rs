@@ -2,47 +2,37 @@
 
 use std::borrow::Cow;
 
-use crate::decimal::Decimal;
-
-/// The usual kind of number, `units / 10^scale`, in a form that a tight loop can use.
-#[derive(Clone, Copy)]
-pub struct Plain {
-    pub units: i64,
-    pub scale: u32,
-}
-
-impl Plain {
-    /// Stands in for any other value. No number has this scale, so no short cut takes it.
-    pub const UNUSUAL: Self = Self { units: 0, scale: u32::MAX };
-}
+use crate::decimal::{Decimal, Plain};
 
 /// Either texts or numbers.
 #[derive(Default)]
 pub struct Values<'a> {
-    pub texts: Vec<&'a [u8]>,
-    pub plain: Vec<Plain>,
-    /// The numbers that are not plain, by the units of their stand-ins; `None` for a missing value.
-    unusual: Vec<Option<Decimal>>,
+    pub texts: Cow<'a, [&'a [u8]]>,
+    pub plain: Cow<'a, [Plain]>,
+    /// The numbers that are not plain. Each stands in `plain` as a missing one, whose units count from 1 into this.
+    unusual: Vec<Decimal>,
 }
 
 impl Values<'_> {
     pub fn clear(&mut self) {
-        self.texts.clear();
-        self.plain.clear();
+        self.texts.to_mut().clear();
+        self.plain.to_mut().clear();
         self.unusual.clear();
     }
 
-    pub fn push_unusual(&mut self, number: Option<Decimal>) {
-        self.plain.push(Plain { units: self.unusual.len() as i64, ..Plain::UNUSUAL });
-        self.unusual.push(number);
+    /// Replaces the missing number at `index`.
+    pub fn set(&mut self, index: usize, number: Decimal) {
+        self.plain.to_mut()[index] = Plain::from_decimal(&number).unwrap_or_else(|| {
+            self.unusual.push(number);
+            Plain { units: self.unusual.len() as i64, ..Plain::MISSING }
+        });
     }
 
     /// `None` for a missing value.
     #[inline(always)]
     pub fn number(&self, index: usize) -> Option<Cow<'_, Decimal>> {
-        match self.plain[index] {
-            Plain { units, scale: u32::MAX } => self.unusual[units as usize].as_ref().map(Cow::Borrowed),
-            Plain { units, scale } => Some(Cow::Owned(Decimal::Small { units, scale })),
-        }
+        let plain = self.plain[index];
+        let unusual = || self.unusual.get((plain.units as usize).checked_sub(1)?).map(Cow::Borrowed);
+        plain.to_decimal().map(Cow::Owned).or_else(unusual)
     }
 }

@@ -1,5 +1,6 @@
 //! Exact decimal numbers of any size.
 
+mod plain;
 mod text;
 
 use std::cmp::Ordering;
@@ -8,6 +9,7 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive, Zero};
 
+pub use plain::Plain;
 pub use text::{MAX_DIGITS, NotDecimal, is_missing};
 
 const POWERS_OF_TEN: [i64; 19] = {
@@ -170,7 +172,7 @@ impl Decimal {
     }
 
     /// Adds `units / 10^scale` without allocating, unless this number has to grow.
-    fn add_wide(&mut self, units: i128, scale: u32) {
+    pub fn add_wide(&mut self, units: i128, scale: u32) {
         let factor = self.scale().checked_sub(scale).and_then(|gap| POWERS_OF_TEN.get(gap as usize));
         match (&mut *self, factor.and_then(|&factor| units.checked_mul(factor.into()))) {
             (Big { units: sum, .. }, Some(units)) => **sum += units,

@@ -5,6 +5,7 @@ use std::io::Write;
 use num_bigint::{BigInt, Sign};
 
 use super::Decimal::{self, Big, Small};
+use super::Plain;
 use crate::error::quoted;
 
 /// Wide enough for any `long double`, and small enough that no short text takes long to expand.
@@ -60,22 +61,10 @@ impl Decimal {
 
     #[inline(always)]
     fn parse_within(text: &[u8], max_digits: usize) -> Result<Self, NotDecimal> {
-        match Self::parse_plain(text) {
-            Some((units, scale)) => Ok(Small { units, scale }),
+        match Plain::parse(text) {
+            Some(Plain { units, scale }) => Ok(Small { units, scale }),
             None => Self::parse_any(text, max_digits),
         }
-    }
-
-    /// The units and scale of the usual kind of number: short, with at most a minus and a point.
-    #[inline(always)]
-    pub fn parse_plain(text: &[u8]) -> Option<(i64, u32)> {
-        let negative = *text.first()? == b'-';
-        let (units, scale) = match text.len() {
-            ..=8 => parse_word(text, negative)?,
-            9..=18 => parse_bytes(&text[usize::from(negative)..])?,
-            _ => return None,
-        };
-        Some((if negative { -units } else { units }, scale))
     }
 
     #[cold]
@@ -153,33 +142,6 @@ impl std::fmt::Display for Decimal {
     }
 }
 
-/// Reads up to 8 digits and a point at once, with no branch on their number.
-#[inline(always)]
-fn parse_word(text: &[u8], negative: bool) -> Option<(i64, u32)> {
-    const EACH: u64 = u64::MAX / 255;
-    const POINT: u64 = (b'.' ^ b'0') as u64;
-    let word = u128::from_le_bytes(crate::os::simd::first_16(text)) as u64;
-    // Digit values, the last one in the top byte, with zeros before them and for a minus.
-    let mut digits = (word ^ (EACH * 0x30) ^ (u64::from(negative) * u64::from(b'-' ^ b'0'))) << (64 - 8 * text.len());
-    let others = (digits | ((digits & (EACH * 0x7f)) + EACH * 0x76)) & (EACH * 0x80);
-    let mut scale = 0;
-    if others != 0 {
-        let point = others >> 7;
-        if !others.is_power_of_two() || (digits ^ (EACH * POINT)) & (others | (others - point)) != 0 {
-            return None;
-        }
-        // The digits before the point move up into its place.
-        digits = digits.wrapping_add((digits & (point - 1)).wrapping_mul(255)).wrapping_sub(point * POINT);
-        scale = 7 - others.trailing_zeros() / 8;
-    }
-    if text.len() == usize::from(negative) + usize::from(others != 0) {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64, scale))
-}
-
 /// Appends up to 8 digits at once.
 #[inline(always)]
 fn write_word(number: u64, out: &mut Vec<u8>) {
@@ -192,18 +154,6 @@ fn write_word(number: u64, out: &mut Vec<u8>) {
     let zeros = 7 - (number as u32 | 1).ilog10();
     out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
     out.truncate(out.len() - zeros as usize);
-}
-
-fn parse_bytes(text: &[u8]) -> Option<(i64, u32)> {
-    let (mut units, mut scale) = (0, None);
-    for (index, &byte) in text.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
-            b'.' if scale.is_none() => scale = Some((text.len() - index - 1) as u32),
-            _ => return None,
-        }
-    }
-    Some((units, scale.unwrap_or(0)))
 }
 
 #[cfg(test)]

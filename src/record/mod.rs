@@ -6,6 +6,7 @@
 mod batch;
 pub mod blocks;
 pub mod cell;
+pub mod columns;
 pub mod context;
 pub mod counters;
 mod cr_lines;
@@ -29,6 +30,7 @@ pub use owned::Records;
 pub use pump::{MakeSink, drain, pump};
 pub use relay::{Forward, Relay, counted, relay, tap};
 
+use self::columns::ColumnBatch;
 use crate::error::Result;
 
 /// Records in a batch: enough to hide a virtual call, few enough to stay in the first-level cache.
@@ -43,9 +45,14 @@ pub struct Record<'a> {
     pub value: &'a [u8],
 }
 
-/// Takes batches of records. A sink that wraps another passes all three calls on.
+/// Takes batches of records. A sink that wraps another passes all these calls on.
 pub trait Sink {
     fn write(&mut self, records: &[Record]) -> Result<()>;
+
+    /// The same as writing the records that `batch` stands for, which a sink may do more quickly.
+    fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+        batch.write_records(|records| self.write(records))
+    }
 
     /// A stretch of the source has ended, and the next one written here may not be its neighbour.
     fn flush(&mut self) -> Result<()> {
@@ -68,6 +75,10 @@ macro_rules! forward_sink {
         impl<S: Sink + ?Sized> Sink for $pointer {
             fn write(&mut self, records: &[Record]) -> Result<()> {
                 (**self).write(records)
+            }
+
+            fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+                (**self).write_columns(batch)
             }
 
             fn flush(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::columns::ColumnBatch;
 use super::{Context, Counter, Reader, Record, Sink, Source};
 use crate::error::Result;
 
@@ -12,12 +13,43 @@ pub struct Relay<T, F> {
 }
 
 /// Takes a batch, and writes what it makes of it.
-pub trait Forward: Fn(&[Record], &mut dyn Sink) -> Result<()> {}
+pub trait Forward {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()>;
 
-impl<F: Fn(&[Record], &mut dyn Sink) -> Result<()>> Forward for F {}
+    fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
+        batch.write_records(|records| self.write(records, sink))
+    }
+}
 
-pub fn relay<T, F: Fn(&[Record], &mut dyn Sink) -> Result<()>>(inner: T, forward: F) -> Relay<T, F> {
-    Relay { inner, forward }
+impl<F: Forward> Forward for &F {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        (**self).write(records, sink)
+    }
+
+    fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
+        (**self).write_columns(batch, sink)
+    }
+}
+
+impl<T, F: Forward> Relay<T, F> {
+    pub fn new(inner: T, forward: F) -> Self {
+        Self { inner, forward }
+    }
+}
+
+struct ByFunction<F>(F);
+
+impl<F: Fn(&[Record], &mut dyn Sink) -> Result<()>> Forward for ByFunction<F> {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        self.0(records, sink)
+    }
+}
+
+pub fn relay<T, F>(inner: T, forward: F) -> Relay<T, impl Forward + use<T, F>>
+where
+    F: Fn(&[Record], &mut dyn Sink) -> Result<()>,
+{
+    Relay::new(inner, ByFunction(forward))
 }
 
 /// Shows every batch to `see` first.
@@ -27,16 +59,38 @@ pub fn tap<T, F: Fn(&[Record]) -> Result<()>>(inner: T, see: F) -> Relay<T, impl
 
 /// Counts the records of a sink or a source, which also shows that work goes on.
 pub fn counted<T>(inner: T, counter: Counter, context: &Context) -> Relay<T, impl Forward + use<T>> {
-    let context = context.clone();
-    tap(inner, move |records| {
-        context.count(counter, records.len());
-        context.tick()
-    })
+    Relay::new(inner, Counting { counter, context: context.clone() })
+}
+
+struct Counting {
+    counter: Counter,
+    context: Context,
+}
+
+impl Counting {
+    fn count(&self, records: usize) -> Result<()> {
+        self.context.count(self.counter, records);
+        self.context.tick()
+    }
+}
+
+impl Forward for Counting {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        self.count(records.len()).and_then(|()| sink.write(records))
+    }
+
+    fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
+        self.count(batch.rows).and_then(|()| sink.write_columns(batch))
+    }
 }
 
 impl<S: Sink, F: Forward> Sink for Relay<S, F> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        (self.forward)(records, &mut self.inner)
+        self.forward.write(records, &mut self.inner)
+    }
+
+    fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+        self.forward.write_columns(batch, &mut self.inner)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -54,7 +108,7 @@ impl<S: Sink, F: Forward> Sink for Relay<S, F> {
 
 impl<S: Deref<Target: Source> + Sync, F: Forward + Sync> Source for Relay<S, F> {
     fn reader(&self) -> Box<dyn Reader + '_> {
-        Box::new(relay(self.inner.reader(), &self.forward))
+        Box::new(Relay::new(self.inner.reader(), &self.forward))
     }
 }
 
@@ -64,6 +118,6 @@ impl<F: Forward> Reader for Relay<Box<dyn Reader + '_>, &F> {
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.inner.emit(&mut relay(sink, self.forward))
+        self.inner.emit(&mut Relay::new(sink, self.forward))
     }
 }

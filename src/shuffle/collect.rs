@@ -4,7 +4,8 @@ use super::buffer::SortBuffer;
 use super::spill::{Pass, Spiller};
 use super::{Combiner, Shuffle, Sorted};
 use crate::error::Result;
-use crate::record::{Context, Counter, Record, Sink};
+use crate::record::columns::ColumnBatch;
+use crate::record::{Context, Counter, Forward, Record, Relay, Sink};
 
 /// What Hadoop's index takes for each record.
 pub const METADATA: usize = 16;
@@ -32,20 +33,43 @@ impl SpillRule {
         self.key_size.of(record.key) + self.value_size.of(record.value)
     }
 
-    /// Makes the function for a [`tap`](crate::record::tap) that counts Hadoop's map output bytes.
-    pub fn meter(&self, context: &Context) -> impl Fn(&[Record]) -> Result<()> {
-        move |records| {
-            // Nearly always, every key and value is text with a count of one byte.
-            let lengths = records.iter().map(|record| (record.key.len(), record.value.len()));
-            let (sum, bits) =
-                lengths.fold((0, 0), |(sum, bits), (key, value)| (sum + key + value + 2, bits | key | value));
-            let is_plain = bits < 128 && [self.key_size, self.value_size] == [Size::Text; 2];
-            context.count(
-                Counter::MapOutputBytes,
-                if is_plain { sum } else { records.iter().map(|record| self.size_of(record)).sum() },
-            );
-            Ok(())
+    /// Counts Hadoop's map output bytes for the records of a sink or a source.
+    pub fn metered<'a, T>(&'a self, records: T, context: &'a Context) -> Relay<T, impl Forward + use<'a, T>> {
+        Relay::new(records, Meter { rule: self, context })
+    }
+}
+
+struct Meter<'a> {
+    rule: &'a SpillRule,
+    context: &'a Context,
+}
+
+impl Meter<'_> {
+    /// The size of `count` records in the usual case, where every key and value is text with a count of one byte.
+    fn usual_size(&self, count: usize, (bytes, longest): (usize, usize)) -> Option<usize> {
+        (longest < 128 && [self.rule.key_size, self.rule.value_size] == [Size::Text; 2]).then_some(bytes + 2 * count)
+    }
+
+    fn measure(&self, records: &[Record]) -> Result<()> {
+        let lengths = records.iter().map(|record| (record.key.len(), record.value.len()));
+        let lengths = lengths.fold((0, 0), |(sum, bits), (key, value)| (sum + key + value, bits | key | value));
+        let any_size = || records.iter().map(|record| self.rule.size_of(record)).sum();
+        self.context.count(Counter::MapOutputBytes, self.usual_size(records.len(), lengths).unwrap_or_else(any_size));
+        Ok(())
+    }
+}
+
+impl Forward for Meter<'_> {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        self.measure(records).and_then(|()| sink.write(records))
+    }
+
+    fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
+        match self.usual_size(batch.rows, batch.lengths()) {
+            Some(size) => self.context.count(Counter::MapOutputBytes, size),
+            None => batch.write_records(|records| self.measure(records))?,
         }
+        sink.write_columns(batch)
     }
 }
 

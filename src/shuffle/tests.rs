@@ -13,7 +13,7 @@ use crate::io::output::Output;
 use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyedLines, Layout, LineWriter};
-use crate::record::{Counter, Record, Records, Sink, Source, drain, pump, tap};
+use crate::record::{Counter, Record, Records, Sink, Source, drain, pump};
 
 #[derive(Debug)]
 struct Backwards;
@@ -117,9 +117,9 @@ fn spills_fall_where_hadoop_puts_them() {
     for order in [None, Some(Arc::new(Backwards) as Arc<dyn Order>)] {
         let (shuffle, tally) = (Shuffle { order, ..shuffle(1 << 20, 1) }, Tally(Mutex::default()));
         let rule = SpillRule { buffer: 1 << 20, ..SpillRule::default() };
-        let (combiner, meter) = (Some(Combiner { stage: &tally, map_cut: None }), rule.meter(&shuffle.context));
+        let combiner = Some(Combiner { stage: &tally, map_cut: None });
         let input = source(&"abc\t1\n".repeat(80_000));
-        shuffle.collect(&rule, combiner, |sink| drain(&input, &mut tap(sink, meter))).unwrap();
+        shuffle.collect(&rule, combiner, |sink| drain(&input, &mut rule.metered(sink, &shuffle.context))).unwrap();
         assert_eq!(*tally.0.lock().unwrap(), [38_130, 38_130, 3740, 3]);
         assert_eq!(shuffle.context.counters().get(Counter::CombineInputRecords), 80_003);
         assert_eq!(shuffle.context.counters().get(Counter::MapOutputBytes), 480_000);

@@ -4,7 +4,7 @@ use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::values::Values;
-use crate::decimal::Decimal;
+use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -27,6 +27,15 @@ impl Accumulator for Mean {
             self.sum += number;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn add_plain(&mut self, number: Plain) -> bool {
+        let Decimal::Small { units, scale } = &mut self.sum else { return false };
+        let Some(sum) = number.units_at(*scale).and_then(|more| units.checked_add(more)) else { return false };
+        *units = sum;
+        self.count += 1;
+        true
     }
 
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {
@@ -59,18 +68,42 @@ impl Accumulator for Mean {
 pub struct Spread {
     mean: Mean,
     squares: Decimal,
+    /// More squares, of units at the scale that the sum has now. They soon outgrow a small decimal.
+    recent_squares: u128,
+}
+
+impl Spread {
+    /// Must precede any change to the sum's scale.
+    fn settle(&mut self) {
+        if self.recent_squares > 0 {
+            self.squares.add_wide(std::mem::take(&mut self.recent_squares) as i128, 2 * self.mean.sum.scale());
+        }
+    }
 }
 
 impl Accumulator for Spread {
     #[inline]
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {
         if let Some(number) = &values.number(index) {
+            self.settle();
             self.squares.add_square_of(number);
         }
         self.mean.add(values, index, settings)
     }
 
+    #[inline(always)]
+    fn add_plain(&mut self, number: Plain) -> bool {
+        let Some(units) = number.units_at(self.mean.sum.scale()) else { return false };
+        let squares = self.recent_squares + u128::from(units.unsigned_abs()).pow(2);
+        let is_added = squares <= i128::MAX as u128 && self.mean.add_plain(number);
+        if is_added {
+            self.recent_squares = squares;
+        }
+        is_added
+    }
+
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {
+        self.settle();
         self.mean.merge(state, settings)?;
         self.squares += &state.number()?;
         Ok(())
@@ -78,6 +111,7 @@ impl Accumulator for Spread {
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if self.mean.count > 0 {
+            self.settle();
             self.mean.write_state(out)?;
             out.number(&std::mem::take(&mut self.squares));
         }
@@ -85,7 +119,8 @@ impl Accumulator for Spread {
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
-        let Self { mean, squares } = std::mem::take(self);
+        self.settle();
+        let Self { mean, squares, .. } = std::mem::take(self);
         if mean.count < 2 {
             return Ok(());
         }

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words};
-use crate::aggregate::values::{Plain, Values};
-use crate::decimal::Decimal;
+use crate::aggregate::values::Values;
+use crate::decimal::{Decimal, Plain};
 use crate::error::Result;
 
 pub trait Fold: Default + Send {
@@ -24,6 +24,7 @@ impl Fold for Sum {
         *sum += number;
     }
 
+    #[inline(always)]
     fn fold_units(sum: i64, units: i64) -> Option<i64> {
         sum.checked_add(units)
     }
@@ -44,6 +45,7 @@ impl<const GREATEST: bool> Fold for Extreme<GREATEST> {
         extreme.widen(scale);
     }
 
+    #[inline(always)]
     fn fold_units(extreme: i64, units: i64) -> Option<i64> {
         Some(if GREATEST { extreme.max(units) } else { extreme.min(units) })
     }
@@ -74,7 +76,7 @@ impl<F: Fold> Accumulator for Running<F> {
     #[inline(always)]
     fn add_plain(&mut self, number: Plain) -> bool {
         let Some(Decimal::Small { units, scale }) = &mut self.0 else { return false };
-        F::fold_units(*units, number.units).filter(|_| *scale == number.scale).map(|folded| *units = folded).is_some()
+        number.units_at(*scale).and_then(|more| F::fold_units(*units, more)).map(|folded| *units = folded).is_some()
     }
 
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {

@@ -212,7 +212,7 @@ impl<'a> Plan<'a> {
             Child::new(program, ToChild::Lines(Layout::KeyOnly, line_end), output, &log, &shuffle.context)
         });
         let combiner = child.as_ref().map(|stage| Combiner { stage, map_cut: None });
-        shuffle.collect(&rule, combiner, |sink| drain(source, &mut tap(sink, rule.meter(&shuffle.context))))
+        shuffle.collect(&rule, combiner, |sink| drain(source, &mut rule.metered(sink, &shuffle.context)))
     }
 
     fn write(&self, merge: Merge, shuffle: &Shuffle, output: &Output) -> Result<()> {

@@ -116,7 +116,7 @@ impl<'a> Attempt<'a> {
         let steps = &self.job.plan.steps;
         let rule = &sorting.spill;
         let run_mapper = |sink: &mut dyn Sink| {
-            let mut sink = tap(sink, rule.meter(context));
+            let mut sink = rule.metered(sink, context);
             // The plan has made sure that an in-process mapper writes values.
             match steps.aggregation.as_ref().filter(|_| steps.mapper.is_child()) {
                 Some(aggregation) => {

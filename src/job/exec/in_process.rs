@@ -9,7 +9,7 @@ use crate::io::input::Input;
 use crate::job::input::{FileRange, Split};
 use crate::job::plan::{ReduceStrategy, Sorting};
 use crate::map::{Mapper, Start};
-use crate::record::{Context, Counter, MakeSink, Sink, Source, Stage, drain, tap};
+use crate::record::{Context, Counter, MakeSink, Sink, Source, Stage, drain};
 use crate::shuffle::{Shuffle, Sorted};
 
 impl Attempt<'_> {
@@ -25,7 +25,7 @@ impl Attempt<'_> {
             .filter(|piece| piece.start == 0);
         let inputs = firsts.map(|first| self.input_of(&FileRange::whole(&first.file))).try_collect()?;
         let records = mapper.source(inputs, Start::Top, context);
-        let source = tap(&records, sorting.spill.meter(context));
+        let source = sorting.spill.metered(&records, context);
         // What is sorted may still be in memory while the reducers work, so each has half the budget.
         let shuffle = job.shuffle(sorting, job.plan.limits.memory / 2, self.threads, &self.scratch, context);
         let ReduceStrategy::InProcess(reduction) = &job.plan.reduce else {

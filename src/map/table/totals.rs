@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::Cells;
-use crate::decimal::Decimal;
+use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result, quoted};
 use crate::io::input::Input;
 use crate::map::{Binding, Pass, Start};
@@ -153,8 +153,8 @@ impl Ledger {
 #[inline(always)]
 pub fn add_row(sums: &mut Sums, fields: &[&[u8]]) {
     for (column, sum) in sums {
-        match fields.get(*column).map(|field| (field, Decimal::parse_plain(field))) {
-            Some((_, Some((units, scale)))) => *sum += &Decimal::Small { units, scale },
+        match fields.get(*column).map(|field| (field, Plain::parse(field))) {
+            Some((_, Some(Plain { units, scale }))) => *sum += &Decimal::Small { units, scale },
             Some((field, None)) => amount(field).into_iter().for_each(|number| *sum += &number),
             None => {}
         }

@@ -1,0 +1,192 @@
+//! A batch of records whose fields have not been put together yet.
+//!
+//! A group table takes each column as it is, so a number is never printed only to be parsed again. Every other
+//! sink gets the records that the columns stand for.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{BATCH, Record};
+use crate::decimal::{Decimal, Plain, is_missing};
+use crate::error::Result;
+use crate::os::simd::append;
+
+/// Rows in a usual batch of columns.
+pub const ROWS: usize = 1024;
+
+/// One field of each row.
+#[derive(Clone, Copy)]
+pub enum Cells<'a> {
+    Texts(&'a [&'a [u8]]),
+    /// A cell's text is the number as it prints.
+    Numbers(&'a [Plain]),
+    /// Indexes into a dictionary.
+    Coded(&'a [u32], &'a Dictionary),
+    Constant(&'a [u8]),
+}
+
+impl<'a> Cells<'a> {
+    /// Appends the text of one cell.
+    #[inline(always)]
+    pub fn write(self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Texts(texts) => append(out, texts[row]),
+            Self::Numbers(numbers) => numbers[row].to_decimal().iter().for_each(|number| number.write(out)),
+            Self::Coded(codes, dictionary) => append(out, dictionary.text(codes[row])),
+            Self::Constant(text) => append(out, text),
+        }
+    }
+
+    /// The text of each cell. Numbers are printed into `buffer`.
+    pub fn texts(self, rows: usize, buffer: &'a mut Vec<u8>) -> Cow<'a, [&'a [u8]]> {
+        joined(&[self], rows, buffer)
+    }
+
+    /// The number in each cell, if each is a plain number or a missing value.
+    pub fn numbers(self, rows: usize) -> Option<Cow<'a, [Plain]>> {
+        Some(match self {
+            Self::Texts(texts) => parse_numbers(texts)?.into(),
+            Self::Numbers(numbers) => numbers.into(),
+            Self::Coded(codes, dictionary) => {
+                let numbers = dictionary.numbers()?;
+                codes.iter().map(|&code| numbers[code as usize]).collect()
+            }
+            Self::Constant(text) => parse_numbers(&[text])?.repeat(rows).into(),
+        })
+    }
+
+    /// The sum of the texts' lengths, and a length that none exceeds.
+    fn lengths(self, rows: usize) -> (usize, usize) {
+        let add = |(sum, longest): (usize, usize), length: usize| (sum + length, longest.max(length));
+        match self {
+            Self::Texts(texts) => texts.iter().map(|text| text.len()).fold((0, 0), add),
+            Self::Numbers(numbers) => numbers.iter().map(|number| number.text_length()).fold((0, 0), add),
+            Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code).len()).fold((0, 0), add),
+            Self::Constant(text) => (rows * text.len(), text.len()),
+        }
+    }
+}
+
+fn parse_numbers(texts: &[&[u8]]) -> Option<Vec<Plain>> {
+    let mut numbers = Vec::new();
+    if !Plain::parse_column(texts, &mut numbers) {
+        for (number, text) in numbers.iter_mut().zip(texts) {
+            if !number.is_number() && !is_missing(text) {
+                *number = Plain::from_decimal(&Decimal::parse(text).ok()?)?;
+            }
+        }
+    }
+    Some(numbers)
+}
+
+/// For each row, the texts of `columns` with a tab between them. What has to be made goes into `buffer`.
+pub fn joined<'a>(columns: &[Cells<'a>], rows: usize, buffer: &'a mut Vec<u8>) -> Cow<'a, [&'a [u8]]> {
+    match *columns {
+        [] => vec![&b""[..]; rows].into(),
+        [Cells::Texts(texts)] => texts.into(),
+        [Cells::Coded(codes, dictionary)] => codes.iter().map(|&code| dictionary.text(code)).collect(),
+        [Cells::Constant(text)] => vec![text; rows].into(),
+        _ => {
+            // A local vector keeps its length in a register.
+            let mut bytes = std::mem::take(buffer);
+            bytes.clear();
+            let mut ends = vec![0; rows];
+            for (row, end) in ends.iter_mut().enumerate() {
+                for cells in columns {
+                    cells.write(row, &mut bytes);
+                    bytes.push(b'\t');
+                }
+                *end = bytes.len();
+            }
+            *buffer = bytes;
+            let mut start = 0;
+            let buffer = &buffer[..];
+            ends.into_iter().map(|end| &buffer[std::mem::replace(&mut start, end)..end - 1]).collect()
+        }
+    }
+}
+
+/// The texts that the codes of a column stand for. They need not be distinct.
+pub struct Dictionary {
+    id: u64,
+    bytes: Vec<u8>,
+    /// Zero, then the end of each text.
+    ends: Vec<usize>,
+    numbers: OnceLock<Option<Vec<Plain>>>,
+    is_plain: OnceLock<bool>,
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for Dictionary {
+    fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let mut bytes = Vec::new();
+        let mut ends = vec![0];
+        for text in texts {
+            append(&mut bytes, text.as_ref());
+            ends.push(bytes.len());
+        }
+        let id = MADE.fetch_add(1, Ordering::Relaxed);
+        Self { id, bytes, ends, numbers: OnceLock::new(), is_plain: OnceLock::new() }
+    }
+}
+
+impl Dictionary {
+    /// No other dictionary of this process has the same, so what is known of each code can be kept under it.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn codes(&self) -> usize {
+        self.ends.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn text(&self, code: u32) -> &[u8] {
+        &self.bytes[self.ends[code as usize]..self.ends[code as usize + 1]]
+    }
+
+    /// Whether no text has a tab or a line end.
+    pub fn is_plain(&self) -> bool {
+        *self.is_plain.get_or_init(|| memchr::memchr3(b'\t', b'\n', b'\r', &self.bytes).is_none())
+    }
+
+    fn numbers(&self) -> Option<&[Plain]> {
+        let texts = || (0..self.codes() as u32).map(|code| self.text(code)).collect::<Vec<_>>();
+        self.numbers.get_or_init(|| parse_numbers(&texts())).as_deref()
+    }
+}
+
+/// Records whose key and value are these columns, joined by tabs. No cell holds a tab.
+#[derive(Clone, Copy)]
+pub struct ColumnBatch<'a> {
+    pub rows: usize,
+    pub keys: &'a [Cells<'a>],
+    pub values: &'a [Cells<'a>],
+}
+
+impl ColumnBatch<'_> {
+    /// Puts the records together, and gives them to `write` in batches.
+    pub fn write_records(&self, mut write: impl FnMut(&[Record]) -> Result<()>) -> Result<()> {
+        let [mut key_bytes, mut value_bytes] = [Vec::new(), Vec::new()];
+        let keys = joined(self.keys, self.rows, &mut key_bytes);
+        let values = joined(self.values, self.rows, &mut value_bytes);
+        let mut records = Vec::with_capacity(BATCH);
+        for (index, (keys, values)) in keys.chunks(BATCH).zip(values.chunks(BATCH)).enumerate() {
+            records.clear();
+            records.extend(keys.iter().zip(values).map(|(key, value)| Record { key, value }));
+            write(&records).map_err(|error| error.shifted_by(index * BATCH))?;
+        }
+        Ok(())
+    }
+
+    /// The bytes in all keys and values, and a length that none of them exceeds.
+    pub fn lengths(&self) -> (usize, usize) {
+        let [keys, values] = [self.keys, self.values].map(|columns| {
+            let tabs = columns.len().saturating_sub(1);
+            let lengths = columns.iter().map(|cells| cells.lengths(self.rows));
+            lengths.fold((tabs * self.rows, tabs), |(sum, longest), (more, longer)| (sum + more, longest + longer))
+        });
+        (keys.0 + values.0, keys.1.max(values.1))
+    }
+}
