@@ -3,6 +3,7 @@
 mod client;
 pub mod fate;
 mod folder;
+pub mod map_combiner;
 
 pub use client::Client;
 pub use folder::{Folder, Replacement};

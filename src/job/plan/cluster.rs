@@ -1,9 +1,11 @@
 //! The ways in which plain Hadoop would run a job otherwise than `mr-run` does, and what a submission can do about each.
 
-use super::OwnStages;
+use super::{OwnStages, Plan};
+use crate::aggregate::Aggregation;
 use crate::child::findings::{LISTENER, Listener};
 use crate::error::{Result, quoted};
 use crate::format::Kind;
+use crate::hadoop::cluster::map_combiner;
 use crate::hadoop::settings::{COMPARATOR, LIBRARY, PARTITIONER, RECORD_DELIMITER, REDUCE_KEY_FIELDS};
 use crate::hadoop::{Properties, Role, Settings, Side};
 use crate::io::codec::Codec;
@@ -63,6 +65,28 @@ pub fn safeguards(stages: &OwnStages) -> Vec<(&'static str, &'static str)> {
         settings.push((EMPTY_RECORDS, "fail"));
     }
     settings
+}
+
+/// What `mr-map` may do to its own output on a cluster, in the combiner's place, without changing the answer.
+///
+/// The reducer must be ours, since only then is it known not to depend on how often its input was combined.
+pub fn work_for_mapper(Plan { spec, properties, stages, .. }: &Plan) -> Option<&Aggregation> {
+    let mapper = stages.get(Role::Mapper).filter(|_| stages.mapper().is_some() && stages.has(Role::Reducer))?;
+    let aggregation = stages.aggregation_of_map_output(spec, &mapper.cut)?;
+    let next = stages.get(Role::Combiner).or(stages.get(Role::Reducer))?;
+
+    let is_text = |name: &str| properties.word(name).is_none_or(|id| id.eq_ignore_ascii_case("text"));
+    let passes_records_as_they_are = properties.output_cut(Side::Map).is_ok_and(|cut| cut == mapper.cut)
+        && ["stream.map.output", "stream.reduce.input", "stream.reduce.output"].into_iter().all(is_text)
+        && [mapper, next].iter().all(|stage| stage.options.output.is_none())
+        && next.options.encoding.is_none()
+        && next.options.max_record.is_none();
+    // A class of the user's may partition by the values.
+    let partitions_by_key = properties.word(PARTITIONER).is_none()
+        || ["HashPartitioner", "KeyFieldBasedPartitioner"].iter().any(|it| properties.names_class(PARTITIONER, it));
+    let is_wanted = !spec.properties.is_stated(map_combiner::OPERATIONS) && !aggregation.operations.is_join();
+    let notices_failure = properties.flag("stream.non.zero.exit.is.failure", true);
+    (is_wanted && passes_records_as_they_are && partitions_by_key && notices_failure).then_some(aggregation)
 }
 
 fn setting(name: &str, value: &str, reason: &str) -> Difference {

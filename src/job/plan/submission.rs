@@ -4,9 +4,10 @@ use std::path;
 
 use itertools::Itertools;
 
-use super::cluster::safeguards;
+use super::cluster::{safeguards, work_for_mapper};
 use super::{Difference, Plan, Repair};
 use crate::error::{About, Error, Result};
+use crate::hadoop::cluster::map_combiner::MapCombiner;
 use crate::hadoop::settings::{PARTITIONER, REDUCE_KEY_FIELDS, REDUCERS};
 use crate::hadoop::{Properties, Settings, scheme};
 use crate::job::JobSpec;
@@ -37,19 +38,23 @@ impl Submission {
     /// Fails if a cluster would give another answer, and nothing can be done about it.
     pub fn new(plan: &Plan, passed_on: PassedOn, warnings: &mut Vec<String>) -> Result<Self> {
         let mut spec = plan.spec.clone();
+        let work_for_mapper = work_for_mapper(plan);
         for difference in plan.differences.iter().cloned() {
             match difference {
                 Difference::Refused(reason) => return Err(Error::Usage(reason)),
                 Difference::Repaired(Repair::Set(name, value), _) => spec.properties.set(&name, value),
                 Difference::Repaired(Repair::InputFormat(class), _) => spec.input_format = Some(class),
                 Difference::Repaired(Repair::OutputFormat(class), _) => spec.output_format = Some(class),
-                Difference::Repaired(Repair::DropCombiner, note) => {
-                    spec.combiner = None;
-                    spec.properties.unset(REDUCE_KEY_FIELDS);
+                Difference::Repaired(Repair::DropCombiner, note) if work_for_mapper.is_none() => {
+                    drop_combiner(&mut spec, plan);
                     warnings.push(format!("Hadoop {note}"));
                 }
-                Difference::Repaired(Repair::Respell, _) => {}
+                Difference::Repaired(Repair::DropCombiner | Repair::Respell, _) => {}
             }
+        }
+        if let Some(aggregation) = work_for_mapper {
+            drop_combiner(&mut spec, plan);
+            MapCombiner::settings(aggregation).into_iter().for_each(|(name, value)| spec.properties.set(name, value));
         }
         spec.properties.set_all(safeguards(&plan.stages));
         Ok(Self { spec, passed_on })
@@ -129,6 +134,13 @@ impl Submission {
             });
         }
         Ok(needed)
+    }
+}
+
+fn drop_combiner(spec: &mut JobSpec, plan: &Plan) {
+    spec.combiner = None;
+    if plan.implied.is_stated(REDUCE_KEY_FIELDS) {
+        spec.properties.unset(REDUCE_KEY_FIELDS);
     }
 }
 

@@ -112,7 +112,7 @@ fn a_submission_repairs_what_it_can() {
     for class in ["mapred.lib.HashPartitioner", "io.compress.ZStandardCodec", "mapred.lib.NLineInputFormat"] {
         assert!(words.contains(&format!("org.apache.hadoop.{class}")), "{words}");
     }
-    assert!(submitted(spec(OURS, &[])).unwrap().contains("-combiner"));
+    assert!(submitted(spec(OURS, &[("mrtools.map.combine", "none")])).unwrap().contains("-combiner"));
     let words = submitted(spec([OURS[0], OURS[1], "cut -f 2,3"], &[])).unwrap();
     assert!(!words.contains("-combiner") && !words.contains(REDUCE_KEY_FIELDS), "{words}");
 }
