@@ -24,7 +24,7 @@ fn a_dry_run_puts_generic_options_first_and_ships_the_stages() {
     let options = "-input hdfs:///in 'more/*' -output out -files a -mapper 'mr-map words' -numReduceTasks 3 \
                    -reducer 'mr-reduce sum' -D mapred.job.name=\"it's \\$HOME; *\" -files b#c -fs hdfs://one -cmdenv A=1";
     let expected = "mapred|streaming|-fs|hdfs://one|-D|mapreduce.job.name=it's $HOME; *|-D|mrtools.findings=submitter|\
-                    -D|textinputformat.record.delimiter=\n|-files|a,b#c,mr-map,mr-reduce|\
+                    -D|mrtools.map.combine=sum|-D|textinputformat.record.delimiter=\n|-files|a,b#c,mr-map,mr-reduce|\
                     -input|hdfs:///in|-input|more/*|-output|out|-mapper|mr-map words|-reducer|mr-reduce sum|\
                     -numReduceTasks|3|-cmdenv|A=1";
     assert_eq!(pasted(&sandbox, RUN, options).join("|"), expected);
@@ -32,8 +32,8 @@ fn a_dry_run_puts_generic_options_first_and_ships_the_stages() {
 
 #[test]
 fn a_dry_run_adds_the_properties_that_the_stages_need() {
-    let options =
-        "-input in -output out -mapper 'mr-map csv -k a,b' -combiner 'mr-combine sum' -reducer 'mr-reduce sum'";
+    let options = "-D mrtools.map.combine=none -input in -output out -mapper 'mr-map csv -k a,b' \
+        -combiner 'mr-combine sum' -reducer 'mr-reduce sum'";
     let words = pasted(&Sandbox::new(), RUN, options).join(" ");
     for property in
         ["num.map.output.key.fields=2", "num.reduce.output.key.fields=2", "split.minsize=9223372036854775807"]
@@ -42,6 +42,24 @@ fn a_dry_run_adds_the_properties_that_the_stages_need() {
     }
     let wrong = "-input in -output out -combiner 'mr-reduce mean' -reducer 'mr-reduce mean' --dry-run";
     assert!(Sandbox::new().run(&format!("{RUN} {wrong}")).stderr.contains("use -combiner 'mr-combine mean'"));
+}
+
+#[test]
+fn our_mapper_combines_only_where_that_cannot_change_the_answer() {
+    let submitted = |stages: &str| pasted(&Sandbox::new(), RUN, &format!("-input in -output out {stages}")).join(" ");
+    let ours = "-mapper 'mr-map csv -k a,b -v c' -combiner 'mr-combine mean' -reducer 'mr-reduce mean'";
+    let words = submitted(ours);
+    assert!(words.contains("mrtools.map.combine=mean") && !words.contains("-combiner"), "{words}");
+    for stages in [
+        "-mapper cat -combiner 'mr-combine sum' -reducer 'mr-reduce sum'",
+        "-mapper 'mr-map words' -combiner 'mr-combine sum' -reducer cat",
+        "-mapper 'mr-map words' -combiner cat -reducer 'mr-reduce sum'",
+        "-mapper 'mr-map words' -reducer 'mr-reduce sum' -numReduceTasks 0",
+        "-mapper 'mr-map csv -k a,b' -reducer 'mr-reduce --key-fields 1 list:1'",
+        &format!("{ours} -partitioner org.example.ByValue"),
+    ] {
+        assert!(!submitted(stages).contains("mrtools.map.combine"), "{stages}");
+    }
 }
 
 #[test]
@@ -93,7 +111,7 @@ fn hadoop_is_found_through_its_home() {
 
 #[test]
 fn options_for_this_machine_are_refused() {
-    let unfit = ["--slots 2", "--memory 1G", "-T .", "--keep-temp", "--no-fuse", "--report r", "-input -", "-output -"];
+    let unfit = ["--slots 2", "--memory 1G", "-T .", "--keep-temp", "--report r", "-input -", "-output -"];
     for options in unfit.into_iter().chain(["--overwrite -background", "--check"]) {
         let phrases = [options.split(' ').next().unwrap(), "does not go with --engine hadoop"];
         Sandbox::new().fails(&format!("{RUN} {options} -input in -output out"), 1, &phrases);

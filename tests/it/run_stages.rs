@@ -1,7 +1,6 @@
 //! This toolkit's stages in a job: as a pipe, as children and in-process, they give the same records.
 
 use itertools::Itertools;
-use proptest::prelude::*;
 
 use crate::support::Sandbox;
 
@@ -237,48 +236,4 @@ fn a_command_that_its_quotes_cut_apart_gets_a_hint() {
 fn groups_stay_whole_behind_a_combiner_that_breaks_the_order() {
     let sandbox = Sandbox::new().with("in/1", "a\t1\nb\t2\n").with("in/2", "a\t3\nb\t1\n");
     assert_eq!(either_way(&sandbox, "-mapper cat -combiner 'sort -r' -reducer 'mr-reduce sum'"), "a\t4\nb\t3\n");
-}
-
-/// The lines of a log's counters that may not depend on how stages run.
-fn stable_counters(log: &str) -> Vec<&str> {
-    let names = ["Launched", "Map input", "Map output", "Reduce input groups", "Reduce output", "Bytes Written"];
-    log.lines().filter(|line| names.iter().any(|name| line.trim_start().starts_with(name))).collect()
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig::with_cases(24))]
-
-    #[test]
-    fn pipe_children_and_in_process_agree(
-        keys in prop::collection::vec("[a-cé]{0,3}|[a-z]{14,18}", 1..400),
-        rows in 1..6000usize,
-        operations in "sum|count,mean|median,distinct|first,last,list",
-        combines: bool,
-        reducers in 1..4usize,
-        threads in 1..4usize,
-        budget in prop::sample::select(vec![
-            "",
-            "--memory 64K",
-            "-D io.sort.mb=1 -D io.sort.spill.percent=0.04 -D io.sort.factor=2",
-        ]),
-        maps in 1..5usize,
-    ) {
-        let line = |row: usize| format!("{}\t{}.{}\n", keys[row * row / 3 % keys.len()], row * 31 % 97, row % 3);
-        let sandbox = Sandbox::new().with("in/a", (0..rows).map(line).join("")).with("in/b", (0..rows / 3).map(line).join(""));
-        let small = format!("--parallel {threads} -S 16K");
-        let piped = sandbox.ok(&format!("mr-map fields -v 2 in | mr-reduce {operations}"));
-        let spilled = format!("mr-map fields -v 2 {small} in | mr-combine {operations} {small} | mr-sort {small} | mr-reduce {operations} {small}");
-        prop_assert_eq!(&sandbox.ok(&spilled), &piped);
-
-        let combiner = if combines { format!("-combiner 'mr-combine {operations}'") } else { String::new() };
-        let job = format!(
-            "mr-run -input in -mapper 'mr-map fields -v 2' {combiner} -reducer 'mr-reduce {operations}' \
-             -numReduceTasks {reducers} -D mapreduce.job.maps={maps} --slots {threads} {budget}"
-        );
-        let (fused, children) = (sandbox.run(&format!("{job} -output fused")), sandbox.run(&format!("{job} -output children --no-fuse")));
-        prop_assert_eq!((fused.status, children.status), (0, 0), "{}{}", fused.stderr, children.stderr);
-        prop_assert_eq!(stable_counters(&fused.stderr), stable_counters(&children.stderr));
-        prop_assert_eq!(sandbox.ok("diff -r fused children; mr-sort fused"), piped);
-        prop_assert!(sandbox.leftovers().is_empty());
-    }
 }

@@ -56,3 +56,55 @@ fn only_the_scratch_folders_of_dead_processes_are_cleared_away() {
         $job > /dev/null; count"#;
     assert_eq!(sandbox.ok(script).split_whitespace().collect::<Vec<_>>(), ["3", "3", "2"]);
 }
+
+/// Each reads standard input, and would replace `kept`.
+const LAST_STAGES: [&str; 5] = [
+    "mr-map lines -o kept/part-00000",
+    "mr-combine count -o kept/part-00000",
+    "mr-sort -o kept/part-00000",
+    "mr-sort | mr-reduce count /dev/stdin -o kept/part-00000",
+    "mr-run -q -input - -output kept --overwrite -mapper cat",
+];
+
+/// Checks that `first`, which fails, takes each of our tools after it along, though the shell does not.
+#[track_caller]
+fn fails_the_pipe(first: &str) {
+    for last in LAST_STAGES {
+        let sandbox = Sandbox::new().with("kept/part-00000", "good\n").with("in", "a\t1\n").with("bad", "a\tx\n");
+        let outcome = sandbox.run(&format!("set +e +o pipefail; {{ {first}; }} | {last}"));
+        assert!(
+            outcome.status > 0 && outcome.stderr.contains("a stage before this one"),
+            "{first} | {last}: {outcome:?}"
+        );
+        assert_eq!(sandbox.ok("ls -A . kept | grep -c mr-run || cat kept/*"), "0\ngood\n", "{first} | {last}");
+    }
+}
+
+#[test]
+fn a_failed_stage_fails_our_stages_after_it() {
+    for first in [
+        "mr-map lines in missing",
+        "mr-reduce sum bad",
+        "mr-sort --no-such-option",
+        "mr-combine sum bad; mr-sort in",
+        "mr-run -q -input in -output - -mapper false",
+    ] {
+        fails_the_pipe(first);
+    }
+}
+
+#[test]
+fn a_killed_stage_fails_our_stages_after_it() {
+    for signal in ["KILL", "TERM"] {
+        // The FIFO opens only once the stage has started.
+        fails_the_pipe(&format!("mkfifo p; mr-map lines p & exec 3>p; seq 9 >&3; kill -{signal} $!; wait"));
+    }
+}
+
+#[test]
+fn a_failure_adds_no_byte_and_counts_only_where_the_output_was_to_go() {
+    let sandbox = Sandbox::new().with("in", "a\n");
+    assert_eq!(sandbox.ok("set +o pipefail; mr-sort missing | wc -c"), "0\n");
+    assert_eq!(sandbox.ok("{ mr-sort missing -o other || mr-sort in; mr-sort in; } | mr-reduce count"), "a\t2\n");
+    assert_eq!(sandbox.ok("seq 100000 | mr-sort -n | head -1 | mr-reduce count"), "1\t1\n");
+}

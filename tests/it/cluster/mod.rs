@@ -1,5 +1,6 @@
 //! Tests on a real HDFS and YARN. `make test-hadoop` starts these, and puts Hadoop's commands on `PATH`.
 
+mod differences;
 mod engine;
 mod formats;
 mod parts;
@@ -35,6 +36,15 @@ impl Site {
     #[track_caller]
     fn fails(&self, script: &str, status: i32, phrases: &[&str]) {
         self.sandbox.fails(&self.script(script), status, phrases);
+    }
+
+    /// Checks that `job` fails, and that a task of it has said `advice`.
+    #[track_caller]
+    fn task_fails(&self, job: &str, advice: &str) {
+        self.fails(&format!("{job} 2>&1 | tee log >&2"), 1, &["FAILED"]);
+        let said = self.ok("id=$(grep -om1 'application_[0-9_]*' log)
+                            cat \"$(dirname \"$(type -P mapred)\")\"/../logs/node*/$id/container_*/stderr");
+        assert!(said.contains(advice), "no {advice:?} in:\n{said}");
     }
 
     /// Every path under `$H` but the input, on one line.

@@ -4,6 +4,8 @@ use super::{Site, counter, lines};
 use crate::support::Sandbox;
 
 const WORD_COUNT: &str = "-mapper 'mr-map words' -combiner 'mr-combine sum' -reducer 'mr-reduce sum'";
+/// Makes Hadoop run the combiner, at many spills.
+const HADOOP_COMBINES: &str = "-D mrtools.map.combine=none -D mapreduce.task.io.sort.mb=1";
 
 /// Runs a job with two reducers on both engines, checks `comparison` of their outputs, and returns Hadoop's log.
 #[track_caller]
@@ -29,7 +31,7 @@ fn prices(count: usize) -> String {
 #[ignore = "needs Hadoop"]
 fn word_count_with_several_reducers_and_spills() {
     let text = lines(100_000, |n| format!("w{} w{}  the\tw{}", n % 5000, n / 7 % 300, n / 11 % 20));
-    let options = format!("-D mapreduce.task.io.sort.mb=1 -numReduceTasks 3 {WORD_COUNT}");
+    let options = format!("{HADOOP_COMBINES} -numReduceTasks 3 {WORD_COUNT}");
     let log = same_parts(Sandbox::new().with("in/text", text), &options);
     assert_eq!(counter(&log, "Launched reduce tasks"), 3);
     // The combiner sees records twice only when a map has spilled three times or more.
@@ -39,19 +41,31 @@ fn word_count_with_several_reducers_and_spills() {
 #[test]
 #[ignore = "needs Hadoop"]
 fn mean_median_and_distinct_through_a_combiner() {
-    let options = "-D mapreduce.task.io.sort.mb=1 -mapper 'mr-map fields -k 1 -v 3' \
+    let options = "-mapper 'mr-map fields -k 1 -v 3' \
                    -combiner 'mr-combine mean,median,distinct' -reducer 'mr-reduce mean,median,distinct'";
-    let log = same_parts(Sandbox::new().with("in/prices", prices(200_000)), options);
+    let log = same_parts(Sandbox::new().with("in/prices", prices(200_000)), &format!("{HADOOP_COMBINES} {options}"));
     assert!(counter(&log, "Combine input records") > counter(&log, "Map output records"));
 }
 
 #[test]
 #[ignore = "needs Hadoop"]
 fn a_key_of_two_fields_with_a_combiner() {
-    let options = "-D mapreduce.task.io.sort.mb=1 -mapper 'mr-map fields -k 1,2 -v 3' \
+    let options = "-mapper 'mr-map fields -k 1,2 -v 3' \
                    -combiner 'mr-combine count,sum' -reducer 'mr-reduce count,sum'";
-    let log = same_parts(Sandbox::new().with("in/prices", prices(150_000)), options);
+    let log = same_parts(Sandbox::new().with("in/prices", prices(150_000)), &format!("{HADOOP_COMBINES} {options}"));
     assert_eq!(counter(&log, "Reduce output records"), 13 * 7);
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn our_mapper_combines_so_that_hadoop_sorts_each_key_once_for_a_split() {
+    let input = prices(50_000) + "city1\tshop1\toops\n";
+    let stages = "-mapper 'mr-map fields -k 1,2 -v 3' -reducer 'mr-reduce count,mean,median --skip-bad'";
+    for combiner in ["", "-combiner 'mr-combine count,mean,median --skip-bad'"] {
+        let log = same_parts(Sandbox::new().with("in/prices", &input), &format!("{stages} {combiner}"));
+        assert_eq!(counter(&log, "Map output records"), 2 * 13 * 7);
+        assert_eq!(counter(&log, "Bad records skipped"), 1);
+    }
 }
 
 #[test]
@@ -88,7 +102,7 @@ fn csv_files_with_headers_in_a_job_that_asks_for_many_splits() {
         .with("in/a.csv", format!("\u{feff}city,note,price\r\n{rows}"))
         .with("in/b.csv", "price,city\n5,other\n");
     let options = "-D mapreduce.job.maps=6 -mapper 'mr-map csv -k city -v price' -reducer 'mr-reduce count,sum'";
-    assert_eq!(counter(&same_parts(sandbox, options), "Map output records"), 3001);
+    assert_eq!(counter(&same_parts(sandbox, options), "Launched map tasks"), 2);
 }
 
 #[test]

@@ -10,14 +10,9 @@ fn with_input(content: &str) -> Site {
     Site::new(Sandbox::new().with("in/data", content))
 }
 
-/// Checks that the job fails, and that a task of it has said `advice`.
 #[track_caller]
 fn fails_with(content: &str, options: &str, advice: &str) {
-    let site = with_input(content);
-    site.fails(&format!("{STREAMING} {options} -input $H/in -output $H/out 2>&1 | tee log >&2"), 1, &["FAILED"]);
-    let said = site.ok("id=$(grep -om1 'application_[0-9_]*' log)
-                        cat \"$(dirname \"$(type -P mapred)\")\"/../logs/node*/$id/container_*/stderr");
-    assert!(said.contains(advice), "no {advice:?} in:\n{said}");
+    with_input(content).task_fails(&format!("{STREAMING} {options} -input $H/in -output $H/out"), advice);
 }
 
 #[test]
