@@ -1,7 +1,10 @@
 //! Which files an input stands for. Stages and jobs share these rules.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
 
 use crate::error::{About, Error, Result};
 
@@ -10,7 +13,33 @@ use crate::error::{About, Error, Result};
 pub enum Subfolders {
     Read,
     Skip,
-    Refuse { remedy: String },
+    Refuse {
+        remedy: String,
+    },
+    /// Read those named `name=value`, as Hive and Spark write them, and refuse the others.
+    Partitions {
+        remedy: String,
+    },
+}
+
+impl Subfolders {
+    /// The rule of a stage that reads a table, without `-r`.
+    pub fn of_stage() -> Self {
+        Self::Partitions { remedy: "add --recursive to read it, or name the files that you want".to_owned() }
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        match self {
+            Self::Read => true,
+            Self::Partitions { .. } => folder.file_name().and_then(partition).is_some(),
+            Self::Skip | Self::Refuse { .. } => false,
+        }
+    }
+}
+
+/// The name and the value, both still escaped, of a folder that is called `name=value`.
+pub fn partition(folder: &OsStr) -> Option<(&[u8], &[u8])> {
+    folder.as_encoded_bytes().split_once_str("=").filter(|(name, _)| !name.is_empty())
 }
 
 /// How a folder is turned into files.
@@ -34,7 +63,7 @@ impl Lister {
         let name = path.display();
         if !fs::metadata(path).about(&name)?.is_dir() {
             files.push(path.to_owned());
-        } else if above.is_empty() || self.subfolders == Subfolders::Read {
+        } else if above.is_empty() || self.subfolders.enters(path) {
             let real = fs::canonicalize(path).about(&name)?;
             if above.contains(&real) {
                 return Err(Error::Failed(format!("{name} is a link to a folder that it is in")));
@@ -44,7 +73,7 @@ impl Lister {
             above.pop();
         } else if let Some(file) = self.stand_in.map(|file| path.join(file)).filter(|file| file.is_file()) {
             files.push(file);
-        } else if let Subfolders::Refuse { remedy } = &self.subfolders {
+        } else if let Subfolders::Refuse { remedy } | Subfolders::Partitions { remedy } = &self.subfolders {
             return Err(Error::Failed(format!("Not a file: {name} is a folder inside an input folder; {remedy}")));
         }
         Ok(())

@@ -6,10 +6,12 @@ use bstr::ByteSlice;
 use memchr::{memchr, memchr3};
 
 use super::expr::{Evaluator, Expr, Problem};
-use super::{Binding, Pass, Selection};
+use super::json::{STRING_MARK, needs_mark};
+use super::{Binding, Escaping, Pass, Selection};
 use crate::error::{Result, quoted};
 use crate::os::simd::append;
 use crate::record::blocks::Text;
+use crate::record::cell;
 use crate::record::context::BadData;
 use crate::record::scan::{LineEnd, has_lone_cr};
 use crate::record::{Batcher, Counter, Record, Sink};
@@ -56,7 +58,11 @@ pub struct Emitter<'a, 's> {
     pub binding: &'a Binding<'a>,
     pub selection: &'a Selection,
     pub text: &'s Text<'a>,
+    /// The row at hand as it came. A cutter sets it before it hands over the fields.
+    pub raw_row: &'a [u8],
     direct: Option<[Direct<'a>; 2]>,
+    /// The key, if it needs no building and the value is the raw row.
+    raw_row_key: Option<Direct<'a>>,
     evaluator: Evaluator<'a>,
     batch: Batcher<'a, 's>,
     decoded: DecodedRow,
@@ -76,7 +82,7 @@ struct DecodedRow {
 
 impl<'a, 's> Emitter<'a, 's> {
     pub fn new(pass: &'a Pass, binding: &'a Binding, text: &'s Text<'a>, sink: &'s mut dyn Sink) -> Self {
-        let selection = binding.selection;
+        let selection = &*binding.selection;
         let options = &pass.mapper.options;
         let direct =
             match (Direct::of(None, &selection.keys, binding), Direct::of(selection.tag(), &selection.values, binding))
@@ -87,6 +93,10 @@ impl<'a, 's> Emitter<'a, 's> {
                 _ if options.separator != b"\t" => None,
                 (key, value) => key.zip(value).map(Into::into),
             };
+        let (direct, raw_row_key) = match selection.keeps_rows() {
+            true => (None, Direct::of(None, &selection.keys, binding)),
+            false => (direct, None),
+        };
         let evaluator = Evaluator::new(&selection.fields, &binding.file, options.read.max_record);
         let batch = Batcher::new(text, sink);
         Self {
@@ -94,7 +104,9 @@ impl<'a, 's> Emitter<'a, 's> {
             binding,
             selection,
             text,
+            raw_row: b"",
             direct,
+            raw_row_key,
             evaluator,
             batch,
             decoded: DecodedRow::default(),
@@ -130,6 +142,9 @@ impl<'a, 's> Emitter<'a, 's> {
                 let is_wanted = self.selection.filter.is_none() || self.is_wanted(position, &field)?;
                 return if is_wanted { self.batch.push(record) } else { Ok(()) };
             }
+        } else if let Some(key) = self.raw_row_key.map(|key| key.get(row)).filter(|key| plain || is_plain(key)) {
+            let record = Record { key, value: self.raw_row };
+            return if self.is_wanted(position, &field)? { self.batch.push(record) } else { Ok(()) };
         }
         self.build(position, field, plain)
     }
@@ -140,12 +155,14 @@ impl<'a, 's> Emitter<'a, 's> {
         let is_string = |value: &[u8]| text.bytes[..text.position_of(value)].ends_with(b"\"");
         let is_collection = |&field: &usize| matches!(row[field], [b'[' | b'{', ..]) && !is_string(row[field]);
         self.evaluator.collections.extend((0..self.binding.columns.len()).filter(is_collection));
+        self.evaluator.strings.extend((0..self.binding.columns.len()).filter(|&field| is_string(row[field])));
         self.encoded_row(
             position,
             row,
             |value, out| if is_string(value) { decode(value, out) } else { append(out, value) },
         )?;
         self.evaluator.collections.clear();
+        self.evaluator.strings.clear();
         Ok(())
     }
 
@@ -231,9 +248,13 @@ impl<'a, 's> Emitter<'a, 's> {
     #[inline(always)]
     fn write_record<'r>(&mut self, field: &impl Fn(usize) -> &'r [u8], plain: bool) -> Result<(), Problem> {
         let Selection { keys, values, .. } = self.selection;
-        self.write_items(None, keys, field, plain)?;
+        let (key_types, value_types) = self.binding.shows_type.split_at(keys.len());
+        self.write_items(None, keys, key_types, field, plain)?;
         self.batch.built.end_key();
-        self.write_items(self.selection.tag(), values, field, plain)?;
+        self.write_items(self.selection.tag(), values, value_types, field, plain)?;
+        if self.selection.keeps_rows() {
+            append(&mut self.batch.built.bytes, self.raw_row);
+        }
         self.batch.built.end_value();
         Ok(())
     }
@@ -243,6 +264,7 @@ impl<'a, 's> Emitter<'a, 's> {
         &mut self,
         tag: Option<&[u8]>,
         items: &[Expr],
+        shows_type: &[bool],
         field: &impl Fn(usize) -> &'r [u8],
         plain: bool,
     ) -> Result<(), Problem> {
@@ -262,9 +284,13 @@ impl<'a, 's> Emitter<'a, 's> {
                 _ => self.evaluator.write(item, field, out)?,
             }
             if !(plain && matches!(item, Expr::Field(_) | Expr::Number(..)) || is_plain(&out[start..])) {
-                escape(out, start);
+                escape(out, start, options.escaping);
             }
-            if options.separator != b"\t" || options.read.line_end == LineEnd::Nul {
+            if options.escaping == Escaping::Lossless {
+                if shows_type[index] && needs_mark(&out[start..]) && self.evaluator.is_string(item, field)? {
+                    out.push(STRING_MARK);
+                }
+            } else if options.separator != b"\t" || options.read.line_end == LineEnd::Nul {
                 refuse_separators(out, start, &options.separator, options.read.line_end)?;
             }
         }
@@ -277,8 +303,16 @@ fn good_row(selection: &Selection) -> String {
     format!("a record that mr-map could use{}", selection.side_suffix())
 }
 
-/// Spells out the tabs and line ends in `out[start..]`, working from the back so that nothing is allocated.
-fn escape(out: &mut Vec<u8>, start: usize) {
+/// Escapes the tabs and line ends in `out[start..]`.
+fn escape(out: &mut Vec<u8>, start: usize, escaping: Escaping) {
+    match escaping {
+        Escaping::Backslash => spell_out(out, start),
+        Escaping::Lossless => cell::escape(&out.split_off(start), out),
+    }
+}
+
+/// Works from the back, so that nothing is allocated.
+fn spell_out(out: &mut Vec<u8>, start: usize) {
     let letter = |byte| match byte {
         b'\t' => Some(b't'),
         b'\n' => Some(b'n'),

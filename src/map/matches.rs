@@ -2,12 +2,13 @@
 
 use super::Pattern;
 use super::emit::Emitter;
-use super::expr::Field;
+use super::expr::{Field, Step};
+use super::heading::Schema;
 use crate::error::Result;
 use crate::record::scan::LineEnd;
 
 /// The name of each column of a row, or nothing for a group that has only a number.
-pub fn names(pattern: &Pattern) -> Vec<&str> {
+fn names(pattern: &Pattern) -> Vec<&str> {
     let mut names: Vec<&str> = pattern.variants[0].capture_names().map(Option::unwrap_or_default).collect();
     names.push("");
     for (column, name) in [(0, "match"), (names.len() - 1, "line")] {
@@ -16,6 +17,20 @@ pub fn names(pattern: &Pattern) -> Vec<&str> {
         }
     }
     names
+}
+
+/// `*` stands for the groups or, if there are none, for the match.
+pub fn schema(pattern: &Pattern) -> Schema {
+    let mut names = names(pattern);
+    names.rotate_left(1);
+    let mut schema = Schema::numbered(&names, 0);
+    let named =
+        |(name, field): (Vec<u8>, _), own: &&str| (if own.is_empty() { name } else { own.as_bytes().into() }, field);
+    schema.every = match names.len() - 2 {
+        0 => vec![(b"match".into(), Field::Name(vec![Step::Member("match".into())]))],
+        groups => Schema::numbered(&[""; 0], groups).every.into_iter().zip(&names).map(|(a, b)| named(a, b)).collect(),
+    };
+    schema
 }
 
 pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String> {
@@ -51,6 +66,7 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
         }
         let (locations, regex) = &mut variants[Pattern::variant_for(line)];
         row[line_column] = line;
+        emitter.raw_row = line;
         let mut from = 0;
         while from < line.len() {
             // Finding groups costs several times as much as finding the match.

@@ -7,8 +7,10 @@
 //! A [`Cutter`] finds rows and hands them to an `Emitter`, which applies the input's [`Selection`].
 //! Fields stay slices of the text for as long as nothing has to be decoded, computed or escaped.
 
+mod bind;
 mod emit;
 pub mod expr;
+mod heading;
 mod json;
 mod matches;
 mod outline;
@@ -19,22 +21,24 @@ mod table;
 mod words;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use bstr::ByteSlice;
-use itertools::Itertools;
-use memchr::memchr_iter;
-
+use self::bind::Binding;
 use self::emit::Emitter;
 use self::expr::Field;
+pub use self::heading::Heading;
+use self::heading::Schema;
+pub use self::json::{STRING_MARK, is_json_literal};
 pub use self::pattern::Pattern;
-use self::selection::{FILE, STDIN};
-pub use self::selection::{JoinSide, Selection};
+use self::selection::STDIN;
+pub use self::selection::{JoinSide, Request, Selection, Values, list_files};
 pub use self::table::{Dialect, HeaderRow, Syntax, Table};
 pub use self::words::Words;
 use crate::error::{Error, Result};
 use crate::io::input::Input;
-use crate::record::blocks::{Blocks, Origin, Parser, ReadOptions, Text, UTF8_MARK, count_line_ends, whole_lines};
+use crate::io::listing::Subfolders;
+use crate::record::blocks::{Blocks, JoinedMarks, Origin, Parser, ReadOptions, Text, count_line_ends, whole_lines};
+use crate::record::cell::ColumnKind;
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
 use crate::record::{Context, Counter, Sink};
@@ -68,12 +72,23 @@ impl Cutter {
     }
 }
 
+/// How a tab or a line end within a field is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escaping {
+    /// As `\t`, `\n` or `\r`, for lines that people and other programs read.
+    Backslash,
+    /// As a [cell](crate::record::cell), for a table.
+    Lossless,
+}
+
 /// How records are read and written.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub read: ReadOptions,
     /// Joins the fields of a key or a value.
     pub separator: Vec<u8>,
+    pub escaping: Escaping,
+    pub subfolders: Subfolders,
     pub bad_data: BadData,
     /// The file that standard input stands for.
     pub stdin_file: Option<PathBuf>,
@@ -101,6 +116,11 @@ pub struct Mapper {
     cutter: Cutter,
     selections: Vec<Selection>,
     options: Options,
+    /// These three are set by the first input.
+    heading: OnceLock<Heading>,
+    /// The names of the columns that `*` stands for.
+    every_name: OnceLock<Vec<Vec<u8>>>,
+    json_members: OnceLock<Vec<Vec<u8>>>,
 }
 
 impl Mapper {
@@ -110,7 +130,22 @@ impl Mapper {
         for selection in &selections {
             cutter.columns(&selection.fields).map_err(Error::Usage)?;
         }
-        Ok(Self { cutter, selections, options })
+        let (heading, every_name, json_members) = Default::default();
+        Ok(Self { cutter, selections, options, heading, every_name, json_members })
+    }
+
+    /// What the cells of the records are. It is known before the first record is sent.
+    pub fn heading(&self) -> Option<&Heading> {
+        self.heading.get()
+    }
+
+    /// The heading once all input has been read. If that was empty, it is what the expressions alone tell.
+    pub fn final_heading(&self) -> &Heading {
+        self.heading.get_or_init(|| Schema::of_kind(ColumnKind::Text, &[""; 0]).heading(&self.selections[0]))
+    }
+
+    pub fn cutter(&self) -> &Cutter {
+        &self.cutter
     }
 
     pub fn selections(&self) -> &[Selection] {
@@ -133,7 +168,7 @@ impl Mapper {
 
     /// Whether records have a value, if only a join's tag.
     pub fn has_values(&self) -> bool {
-        self.selections.iter().any(|selection| selection.side.is_some() || !selection.values.is_empty())
+        self.selections.iter().any(|selection| selection.side.is_some() || selection.has_values())
     }
 
     /// Whether it matters where one file ends and the next begins.
@@ -144,7 +179,7 @@ impl Mapper {
 
     /// The inputs that `files` stand for, and any other file that a side of a join names.
     pub fn list_inputs(&self, files: &[PathBuf]) -> Result<Vec<Input>> {
-        selection::list_inputs(&self.selections, files)
+        selection::list_inputs(&self.selections, files, &self.options.subfolders)
     }
 
     /// The records of `inputs`.
@@ -171,6 +206,8 @@ pub struct Pass<'m> {
     mapper: &'m Mapper,
     /// The file that the input is a piece of.
     file: Option<&'m Path>,
+    /// The inputs that have a path.
+    paths: Arc<[PathBuf]>,
     start: Start,
     /// The file is being read a second time, only to add up its columns.
     is_audit: bool,
@@ -185,73 +222,24 @@ pub struct InputState<'m> {
     binding: Option<Arc<Binding<'m>>>,
 }
 
-/// How a selection applies to one input.
-struct Binding<'m> {
-    selection: &'m Selection,
-    /// For each of the selection's fields, its index in a row.
-    columns: Vec<usize>,
-    /// The input's base name.
-    file: Vec<u8>,
-    /// For a table, what its first rows have shown.
-    layout: Option<table::Layout<'m>>,
-}
-
 impl<'m> Pass<'m> {
     fn new(mapper: &'m Mapper, file: Option<&'m Path>, start: Start, context: &Context) -> Self {
-        Self { mapper, file, start, is_audit: false, context: context.clone() }
+        Self { mapper, file, paths: Arc::default(), start, is_audit: false, context: context.clone() }
     }
 
     fn over(self, inputs: Vec<Input>) -> Blocks<Self> {
-        let options = self.mapper.options.read;
+        let mut options = self.mapper.options.read;
+        if matches!(self.mapper.cutter, Cutter::Table(_)) {
+            // A mark shows that the row after it is the header of a joined file, so the cutter has to see it.
+            options.joined_marks = JoinedMarks::Keep;
+        }
         let context = self.context.clone();
-        Blocks::new(inputs, self, options, &context)
+        let paths = inputs.iter().filter_map(Input::path).map(Into::into).collect();
+        Blocks::new(inputs, Self { paths, ..self }, options, &context)
     }
 
     fn path_of<'a>(&'a self, text: &Text<'a>) -> &'a Path {
         self.file.unwrap_or_else(|| self.mapper.path_of(text.origin))
-    }
-
-    /// Applies the input's selection to columns of these `names`. `find_columns` gives the column of each field.
-    fn bind(
-        &self,
-        text: &Text,
-        names: &[impl AsRef<[u8]>],
-        find_columns: impl FnOnce(&Selection) -> Result<Vec<usize>>,
-    ) -> Result<Binding<'m>> {
-        let path = self.path_of(text);
-        let selection = selection::choose(&self.mapper.selections, path)?.among(names);
-        let columns = find_columns(selection)?;
-        selection.check_doubts(names).map_err(|problem| Error::Failed(format!("{}: {problem}", text.origin.name)))?;
-        let file = path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
-        Ok(Binding { selection, columns, file, layout: None })
-    }
-
-    /// Binds an input that has no header.
-    fn bind_by_cutter(&self, text: &Text) -> Result<Binding<'m>> {
-        let Mapper { cutter, selections, .. } = self.mapper;
-        let is_member = |name: &&str| outline::line_with_member(text.bytes, self.line_end(), name).is_some();
-        let names = match cutter {
-            Cutter::Words(_) => vec!["word"],
-            Cutter::Lines => vec!["line"],
-            Cutter::Table(table) => table.names.iter().flatten().map(String::as_str).collect(),
-            Cutter::Regex(pattern) => matches::names(pattern),
-            Cutter::Json => selections.iter().flat_map(Selection::telling_names).filter(is_member).collect(),
-        };
-        self.bind(text, &names, |selection| {
-            Ok(cutter.columns(&selection.fields).map_err(Error::Usage)?.unwrap_or_default())
-        })
-    }
-
-    /// Fails if `file` has stood for the input's name so far, and now a JSON record has such a member.
-    fn check_file_member(&self, text: &Text, selection: &Selection) -> Result<()> {
-        if selection.with_file_column.is_some()
-            && let Some(line) = outline::line_with_member(text.bytes, self.line_end(), FILE)
-        {
-            let problem = "this record has a member \"file\", which the first ones lack; \
-                           write col(\"file\") for the member, or file() for the input's name";
-            return Err(text.error_at(text.position_of(line), problem));
-        }
-        Ok(())
     }
 
     fn line_end(&self) -> LineEnd {
@@ -280,7 +268,7 @@ impl<'m> Parser for Pass<'m> {
             Cutter::Table(table) => table.prepare(self, text, state),
             _ if state.binding.is_some() => Ok(0),
             _ => {
-                state.binding = Some(Arc::new(self.bind_by_cutter(text)?));
+                state.binding = Some(Arc::new(self.bind_by_cutter(text, &self.schema(text)?)?));
                 Ok(0)
             }
         }
@@ -290,25 +278,14 @@ impl<'m> Parser for Pass<'m> {
         let Some(binding) = &state.binding else { return Ok(()) };
         self.count_lines(text.bytes);
         let mut emitter = Emitter::new(self, binding, text, sink);
-        let mut parts = between_marks(text.bytes, self.line_end());
         match &self.mapper.cutter {
-            Cutter::Words(words) => parts.try_for_each(|part| words.cut(part, &mut emitter)),
-            Cutter::Lines => parts.try_for_each(|part| words::cut_lines(part, &mut emitter)),
-            Cutter::Regex(pattern) => parts.try_for_each(|part| matches::cut(pattern, part, &mut emitter)),
+            Cutter::Words(words) => words.cut(text.bytes, &mut emitter),
+            Cutter::Lines => words::cut_lines(text.bytes, &mut emitter),
+            Cutter::Regex(pattern) => matches::cut(pattern, text.bytes, &mut emitter),
             Cutter::Table(_) => binding.layout.iter().try_for_each(|layout| layout.cut(&mut emitter)),
-            Cutter::Json => self.check_file_member(text, binding.selection).and_then(|()| json::cut(&mut emitter)),
+            Cutter::Json => self.check_file_member(text, &binding.selection).and_then(|()| json::cut(&mut emitter)),
         }?;
         self.context.count(Counter::MapOutputRecords, emitter.finish()?);
         Ok(())
     }
-}
-
-/// The stretches of `lines` between the byte-order marks that `cat` leaves at the start of a line.
-fn between_marks(lines: &[u8], line_end: LineEnd) -> impl Iterator<Item = &[u8]> {
-    let is_mark = move |&at: &usize| {
-        lines[at..].starts_with(&UTF8_MARK) && lines[..at].last_byte().is_none_or(|before| before == line_end.byte())
-    };
-    let marks = memchr_iter(UTF8_MARK[0], lines).filter(is_mark);
-    let bounds = marks.flat_map(|mark| [mark, mark + UTF8_MARK.len()]);
-    [0].into_iter().chain(bounds).chain([lines.len()]).tuples().map(|(start, end)| &lines[start..end])
 }

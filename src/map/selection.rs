@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
-use super::expr::{Doubt, Expr, Field, FileWord, Scope, Uses, same_name};
+use super::expr::{Doubt, Expr, Field, FileWord, Label, Scope, Surroundings, Uses, same_name};
 use crate::error::{Error, Result};
 use crate::io::input::Input;
+use crate::io::listing::{Lister, Subfolders, partition};
 use crate::record::tag::{Side, Tag};
 
 /// The path of standard input.
@@ -15,12 +16,34 @@ pub const STDIN: &str = "-";
 /// The word for the input's name, unless a column has it.
 pub const FILE: &str = "file";
 
+/// A selection as the user wrote it. Each key and value is a list of expressions, and may be empty.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub keys: Vec<String>,
+    pub values: Values,
+    pub conditions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Values {
+    Listed(Vec<String>),
+    /// The row exactly as it came, without its line end, and not escaped.
+    RawRow,
+}
+
 /// The keys, values and condition for some or all of the inputs.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Selection {
     pub side: Option<JoinSide>,
     pub keys: Vec<Expr>,
     pub values: Vec<Expr>,
+    /// What each key and then each value is called.
+    pub(super) labels: Vec<Label>,
+    /// A list has `*`. It stands for no item until the selection is put [`within`](Self::within) an input.
+    pub(super) has_star: bool,
+    has_star_key: bool,
+    request: Request,
+    file_word: FileWord,
     pub filter: Option<Expr>,
     /// What [`Expr::Field`] indexes.
     pub fields: Vec<Field>,
@@ -35,34 +58,78 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Parses the arguments of every `-k`, `-v` and `--where`.
-    pub fn parse(side: Option<JoinSide>, keys: &[&str], values: &[&str], conditions: &[&str]) -> Result<Self> {
-        Self::parse_with(FileWord::InputName, side, [keys, values, conditions])
+    pub fn new(side: Option<JoinSide>, request: Request) -> Result<Self> {
+        let selection = Self::parse(side, request, FileWord::InputName, None)?;
+        if selection.has_star && selection.side.is_some() {
+            return Err(Error::Usage("a side of a join must know its width, so list its fields instead of *".into()));
+        }
+        Ok(selection)
     }
 
-    fn parse_with(file_word: FileWord, side: Option<JoinSide>, arguments: [&[&str]; 3]) -> Result<Self> {
-        let [keys, values, conditions] = arguments;
-        let scope = Scope::new(file_word);
-        let items = |option, lists: &[&str]| -> Result<Vec<Expr>> {
+    /// What this selection means for one input.
+    pub(super) fn within(&self, surroundings: &Surroundings) -> Result<Self> {
+        Self::parse(self.side.clone(), self.request.clone(), self.file_word, Some(surroundings))
+    }
+
+    fn parse(
+        side: Option<JoinSide>,
+        request: Request,
+        file_word: FileWord,
+        surroundings: Option<&Surroundings>,
+    ) -> Result<Self> {
+        let scope = Scope::new(file_word, surroundings);
+        let items = |option, lists: &[String]| -> Result<Vec<Expr>> {
             lists.iter().map(|list| scope.list(option, list)).flatten_ok().collect()
         };
-        let keys = items("-k", keys)?;
-        if keys.is_empty() {
-            return Err(Error::Usage("-k needs at least one field".into()));
-        }
+        let keys = items("-k", &request.keys)?;
+        let has_star_key = scope.has_star();
         let first_value_read = scope.reads();
-        let values = items("-v", values)?;
+        let values = match &request.values {
+            Values::Listed(lists) => items("-v", lists)?,
+            Values::RawRow => Vec::new(),
+        };
         let value_reads = first_value_read..scope.reads();
-        let mut conditions: Vec<_> = conditions.iter().map(|text| scope.condition(text)).try_collect()?;
+        let mut conditions: Vec<_> = request.conditions.iter().map(|text| scope.condition(text)).try_collect()?;
         let filter = if conditions.len() > 1 { Some(Expr::All(conditions)) } else { conditions.pop() };
-        let Uses { fields, reads, file_reads, has_file_word, may_be_empty, doubts, .. } = scope.finish();
+        let Uses { fields, reads, file_reads, has_file_word, may_be_empty, doubts, labels, has_star, .. } =
+            scope.finish();
         let with_file_column = match has_file_word {
-            true => Some(Box::new(Self::parse_with(FileWord::Column, side.clone(), arguments)?)),
+            true => Some(Box::new(Self::parse(side.clone(), request.clone(), FileWord::Column, surroundings)?)),
             false => None,
         };
-        let value_fields = reads[value_reads].to_vec();
-        let uses_file = file_reads > 0;
-        Ok(Self { side, keys, values, filter, fields, value_fields, may_be_empty, uses_file, doubts, with_file_column })
+        Ok(Self {
+            side,
+            keys,
+            values,
+            labels,
+            has_star,
+            has_star_key,
+            request,
+            file_word,
+            filter,
+            fields,
+            value_fields: reads[value_reads].to_vec(),
+            may_be_empty,
+            uses_file: file_reads > 0,
+            doubts,
+            with_file_column,
+        })
+    }
+
+    /// Whether the value is the row as it came.
+    pub fn keeps_rows(&self) -> bool {
+        self.request.values == Values::RawRow
+    }
+
+    pub fn has_values(&self) -> bool {
+        match &self.request.values {
+            Values::Listed(lists) => lists.iter().any(|list| !list.trim().is_empty()),
+            Values::RawRow => true,
+        }
+    }
+
+    pub fn has_star_key(&self) -> bool {
+        self.has_star_key
     }
 
     /// The names that would change or refuse this selection, if columns had them.
@@ -149,22 +216,41 @@ pub fn tag_sides(selections: &mut [Selection]) -> Result<()> {
     Ok(())
 }
 
+/// The inputs that a stage's arguments name. None, or `-`, is standard input.
+pub fn list_files(files: &[PathBuf], subfolders: &Subfolders) -> Result<Vec<Input>> {
+    let lister = Lister { subfolders: subfolders.clone(), stand_in: None };
+    let listed = files.iter().map(|path| if path == STDIN { Ok(vec![path.clone()]) } else { lister.files(path) });
+    let inputs = listed.flatten_ok().map_ok(|path| Input::named(&path));
+    if files.is_empty() { Ok(vec![Input::Stdin]) } else { inputs.collect() }
+}
+
 /// The inputs that `files` stand for, and then the file or folder that a side names, if none of those is on that side.
-pub fn list_inputs(selections: &[Selection], files: &[PathBuf]) -> Result<Vec<Input>> {
-    let mut inputs = if files.is_empty() { Vec::new() } else { Input::list(files)? };
+pub fn list_inputs(selections: &[Selection], files: &[PathBuf], subfolders: &Subfolders) -> Result<Vec<Input>> {
+    let mut inputs = if files.is_empty() { Vec::new() } else { list_files(files, subfolders)? };
     let mut names_any = !files.is_empty();
+    let mut unserved = None;
     for selection in selections {
-        let Some(JoinSide { path, .. }) = &selection.side else { continue };
+        let Some(JoinSide { path, label, .. }) = &selection.side else { continue };
         let is_on_side = |input: &Input| {
             let chosen = choose(selections, input.path().unwrap_or(STDIN.as_ref()));
             chosen.is_ok_and(|chosen| std::ptr::eq(chosen, selection))
         };
-        if (path.exists() || path == STDIN) && !inputs.iter().any(is_on_side) {
-            inputs.extend(Input::list(std::slice::from_ref(path))?);
+        if inputs.iter().any(is_on_side) {
+            continue;
+        }
+        if path.exists() || path == STDIN {
+            inputs.extend(list_files(std::slice::from_ref(path), subfolders)?);
             names_any = true;
+        } else {
+            unserved = Some(label);
         }
     }
-    if names_any { Ok(inputs) } else { Input::list(&[]) }
+    match unserved {
+        Some(label) if names_any && files.is_empty() => Err(Error::Failed(format!(
+            "{label} is no file, and standard input does not match it; name the input files too"
+        ))),
+        _ => Ok(if names_any { inputs } else { vec![Input::Stdin] }),
+    }
 }
 
 /// The selection for the file at `path`: that which matches it, or else its folder.
@@ -173,7 +259,8 @@ pub fn choose<'a>(selections: &'a [Selection], path: &Path) -> Result<&'a Select
     if sides.is_empty() {
         return Ok(&selections[0]);
     }
-    for candidate in path.ancestors().take(2).filter(|path| !path.as_os_str().is_empty()) {
+    let partitions = path.iter().rev().skip(1).map_while(partition).count();
+    for candidate in path.ancestors().take(2 + partitions).filter(|path| !path.as_os_str().is_empty()) {
         let matching: Vec<_> = sides.iter().filter(|(_, side)| side.glob.is_match(candidate)).collect();
         match matching[..] {
             [] => {}

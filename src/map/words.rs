@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::emit::Emitter;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::simd::append;
 use crate::record::Record;
 use crate::record::scan::{LineEnd, mask_at};
@@ -31,13 +31,19 @@ impl Words {
                 |key| batch.push(Record { key, value }),
             );
         }
-        self.each(bytes, line_end, |word| emitter.row(text.position_of(word), &[word], true))
+        self.each(bytes, line_end, |word| {
+            emitter.raw_row = word;
+            emitter.row(text.position_of(word), &[word], true)
+        })
     }
 
     /// N-grams stay within a line, so that they do not depend on where a file is split.
     fn cut_ngrams(self, bytes: &[u8], emitter: &mut Emitter) -> Result<()> {
         let text = emitter.text;
         let line_end = emitter.pass.line_end();
+        if emitter.selection.keeps_rows() {
+            return Err(Error::Usage("an n-gram is no row of the input; choose a format with --to".into()));
+        }
         // The line's words with a space after each, and where each of them starts there.
         let mut joined = Vec::new();
         let mut starts = Vec::new();
@@ -144,7 +150,10 @@ pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<(
     let mut lines = emitter.pass.line_end().lines(bytes).filter(|line| !line.is_empty());
     match emitter.tally() {
         Some((value, batch)) if plain => lines.try_for_each(|key| batch.push(Record { key, value })),
-        _ => lines.try_for_each(|line| emitter.row(text.position_of(line), &[line], plain)),
+        _ => lines.try_for_each(|line| {
+            emitter.raw_row = line;
+            emitter.row(text.position_of(line), &[line], plain)
+        }),
     }
 }
 

@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 use crate::hadoop::settings::{MAP_KEY_FIELDS, NO_SPLITS};
 use crate::hadoop::{Settings, Side, Task};
 use crate::io::input::Input;
-use crate::map::{Cutter, Mapper, Options, Selection, Start};
+use crate::io::listing::Subfolders;
+use crate::map::{Cutter, Escaping, Mapper, Options, Selection, Start};
 use crate::record::blocks::ReadOptions;
 use crate::record::text::{KeyCut, Layout, LineWriter};
 use crate::record::{Counter, Record, Sink, pump};
@@ -17,25 +18,42 @@ pub struct MapSpec {
     pub cutter: Cutter,
     /// One for each side of a join, or else one for all input.
     pub selections: Vec<Selection>,
+    pub subfolders: Subfolders,
 }
 
 impl MapSpec {
-    /// `task` gives the output separator, and says which file standard input is.
-    pub(super) fn bind(self, stage: &StageOptions, task: Option<&Task>) -> Result<(KeyCut, Operator)> {
-        let job_cut = task.map(|task| task.output_cut(task.side())).transpose()?;
-        let separator = stage.key_cut(job_cut.unwrap_or_default()).separator;
+    /// `task` says which file standard input is. `separator` joins the fields of a key or a value.
+    pub fn mapper(
+        self,
+        stage: &StageOptions,
+        task: Option<&Task>,
+        separator: &[u8],
+        escaping: Escaping,
+    ) -> Result<Mapper> {
         let map_task = task.filter(|task| task.side() == Side::Map);
         let options = Options {
             // Lines that trickle in, as from `tail -f`, go out as they come.
             read: ReadOptions { eager: task.is_none() && stage.files.is_empty(), ..stage.read_options(task) }
                 .without_joined_marks(),
-            separator: separator.clone(),
+            separator: separator.to_vec(),
+            escaping,
+            subfolders: self.subfolders,
             bad_data: stage.bad_data,
             stdin_file: map_task.and_then(|task| task.get("mapreduce.map.input.file")).map(Into::into),
             whole_files_remedy: map_task.map(|_| NO_SPLITS),
         };
-        let mapper = Mapper::new(self.cutter, self.selections, options)?;
-        let fields = mapper.selections()[0].keys.len();
+        Mapper::new(self.cutter, self.selections, options)
+    }
+
+    /// `task` gives the output separator too.
+    pub(super) fn bind(self, stage: &StageOptions, task: Option<&Task>) -> Result<(KeyCut, Operator)> {
+        let job_cut = task.map(|task| task.output_cut(task.side())).transpose()?;
+        let separator = stage.key_cut(job_cut.unwrap_or_default()).separator;
+        let mapper = self.mapper(stage, task, &separator, Escaping::Backslash)?;
+        if task.is_some() && mapper.selections()[0].has_star_key() {
+            return Err(Error::Usage("a job must know how many fields its key has, so -k cannot be *".into()));
+        }
+        let fields = mapper.selections()[0].keys.len().max(1);
         if let Some(stated) = stage.key_fields.filter(|&stated| stated != fields) {
             return Err(Error::Usage(format!(
                 "--key-fields is {stated}, but -k gives {fields}; here -k alone decides"

@@ -1,16 +1,20 @@
 //! `mr-map`: cuts text into keys and values.
 
 mod args;
+mod reading;
+mod source;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-pub use self::args::Args;
+pub use self::args::{Args, Rows};
+pub use self::reading::CutterName;
+pub use self::source::SourceArgs;
 use super::stage::{self, StageCommand};
 use crate::error::Result;
-use crate::stage::{MapSpec, StageSpec, Tool, WorkSpec};
+use crate::stage::{StageSpec, Tool, WorkSpec};
 
 pub fn command() -> clap::Command {
     Args::command()
@@ -28,9 +32,8 @@ impl StageCommand for Args {
     }
 
     fn spec(self) -> Result<StageSpec> {
-        let cutter = self.cutter()?;
-        let selections = self.selections(&cutter)?;
+        let work = WorkSpec::Map(self.map_spec(Rows::Records)?);
         let files = self.files();
-        Ok(StageSpec { options: self.stage.options(files), work: WorkSpec::Map(MapSpec { cutter, selections }) })
+        Ok(StageSpec { options: self.stage.options(files), work })
     }
 }

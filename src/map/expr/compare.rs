@@ -10,7 +10,7 @@ use crate::map::pattern::require_utf8;
 /// The length of a date such as `2024-02-01`.
 const DATE_LENGTH: usize = 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Comparison {
     pub sides: [Expr; 2],
     pub method: Method,

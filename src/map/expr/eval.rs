@@ -54,11 +54,13 @@ pub struct Evaluator<'a> {
     spares: Vec<Vec<u8>>,
     /// The fields that are JSON arrays or objects in this row. Their text cannot show it, as a string may look the same.
     pub collections: Vec<usize>,
+    /// The fields that are JSON strings in this row. It may lack those whose text shows it.
+    pub strings: Vec<usize>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(fields: &'a [Field], file: &'a [u8], longest: usize) -> Self {
-        Self { fields, file, longest, spares: Vec::new(), collections: Vec::new() }
+        Self { fields, file, longest, spares: Vec::new(), collections: Vec::new(), strings: Vec::new() }
     }
 
     /// Whether a condition holds.
@@ -119,6 +121,18 @@ impl<'a> Evaluator<'a> {
             },
         }
         Ok(())
+    }
+
+    /// Whether a value is text, in a column of JSON.
+    pub fn is_string(&mut self, expr: &Expr, row: Row) -> Result<bool, Problem> {
+        match expr {
+            Expr::Field(field) => Ok(self.strings.contains(field)),
+            Expr::Call(Function::If, arguments) => {
+                let chosen = self.choose(arguments, row)?;
+                self.is_string(chosen, row)
+            }
+            _ => Ok(!matches!(expr.kind(), Kind::Number | Kind::Condition)),
+        }
     }
 
     /// Appends what a function makes of `text`, its first argument.

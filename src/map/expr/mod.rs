@@ -11,12 +11,13 @@ pub(super) use self::doubt::Doubt;
 pub(super) use self::eval::{Evaluator, Problem};
 pub use self::field::{Field, Step};
 pub(super) use self::field::{listed, same_name};
-pub(super) use self::parse::{FileWord, Scope, Uses};
+pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses};
 use super::Pattern;
 use crate::decimal::Decimal;
+use crate::record::cell::ColumnKind;
 
 /// Operators of one rank are kept in a list, so the tree is only as deep as the brackets are.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Expr {
     /// An index into the selection's fields.
     Field(usize),
@@ -127,6 +128,26 @@ impl Expr {
             Self::Text(text) => !text.is_ascii(),
             Self::Call(_, arguments) => arguments.iter().any(Self::is_non_ascii_text),
             _ => false,
+        }
+    }
+
+    /// The kind of a column of this expression, given that of each field.
+    pub(super) fn column_kind(&self, of_field: &dyn Fn(usize) -> ColumnKind) -> ColumnKind {
+        match self {
+            Self::Field(field) => of_field(*field),
+            Self::Call(Function::If, arguments) => {
+                // An empty cell is null in a column of any kind.
+                let filled =
+                    arguments[1..].iter().filter(|choice| !matches!(choice, Self::Text(text) if text.is_empty()));
+                let kinds: Vec<_> = filled.map(|choice| choice.column_kind(of_field)).collect();
+                match kinds[..] {
+                    _ if kinds.contains(&ColumnKind::Json) => ColumnKind::Json,
+                    [first, ..] if kinds.iter().all(|&kind| kind == first) => first,
+                    _ => ColumnKind::Text,
+                }
+            }
+            _ if matches!(self.kind(), Kind::Number | Kind::Condition) => ColumnKind::Number,
+            _ => ColumnKind::Text,
         }
     }
 

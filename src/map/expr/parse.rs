@@ -106,10 +106,15 @@ fn date(text: &str) -> Parsed<'_, Expr> {
 /// A list item that can only be a name with blanks, such as `Ship Mode` or `Price (USD)`, and the text after it.
 fn name_with_blanks(text: &str) -> Option<(&str, &str)> {
     let (item, rest) = text.split_at(text.find(',').unwrap_or(text.len()));
+    let (item, rest) = match item.to_ascii_lowercase().rfind(" as ") {
+        Some(end) => text.split_at(end),
+        None => (item, rest),
+    };
     let item = item.trim();
     let (first_word, _) = item.split_once(' ')?;
     let is_name = first_word.starts_with(is_in_name)
         && !first_word.contains('(')
+        && item.split_whitespace().count() <= DEEPEST
         && !item.contains(['"', '=', '<', '>', '~', '*', '+'])
         && item.matches('(').count() == item.matches(')').count();
     is_name.then_some((rest, item))
@@ -131,6 +136,13 @@ fn enclosed<'t>(text: &'t str, marks: &'static str) -> Parsed<'t, String> {
 
 fn string(text: &str) -> Parsed<'_, String> {
     enclosed(text, "\"'")
+}
+
+/// The `as NAME` that may end an item.
+fn alias(text: &str) -> Parsed<'_, String> {
+    let word = preceded(multispace0, take_while1(is_in_name)).map(Into::into);
+    preceded(keyword("as", "as "), expect("a name, in quotes if it has blanks or marks", alt((word, string))))
+        .parse(text)
 }
 
 fn field_number(text: &str) -> Parsed<'_, usize> {
@@ -170,6 +182,21 @@ pub enum FileWord {
     Column,
 }
 
+/// What an item of a list is called.
+#[derive(Clone, Debug)]
+pub struct Label {
+    /// As it was typed.
+    pub text: String,
+    /// By `as` or by `*`.
+    pub name: Option<Vec<u8>>,
+}
+
+/// What the expressions of a selection can see of one input.
+pub struct Surroundings {
+    /// What `*` stands for: each column's name, and how to read it.
+    pub every: Vec<(Vec<u8>, Field)>,
+}
+
 /// What the expressions of one selection use.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
@@ -180,6 +207,9 @@ pub struct Uses {
     /// How many places read the input's name.
     pub file_reads: usize,
     pub has_file_word: bool,
+    pub has_star: bool,
+    /// One for each item of the lists.
+    pub labels: Vec<Label>,
     /// The fields that are compared with `""`.
     pub may_be_empty: Vec<usize>,
     pub doubts: Vec<Doubt>,
@@ -189,15 +219,17 @@ pub struct Uses {
 
 /// Parses the expressions of one selection, and gathers what they use.
 #[derive(Default)]
-pub struct Scope {
+pub struct Scope<'s> {
+    /// `None` until an input is at hand.
+    surroundings: Option<&'s Surroundings>,
     file_word: FileWord,
     uses: RefCell<Uses>,
     depth: Cell<usize>,
 }
 
-impl Scope {
-    pub fn new(file_word: FileWord) -> Self {
-        Self { file_word, ..Self::default() }
+impl<'s> Scope<'s> {
+    pub fn new(file_word: FileWord, surroundings: Option<&'s Surroundings>) -> Self {
+        Self { file_word, surroundings, ..Self::default() }
     }
 
     /// The argument of `option`: items between commas, or nothing.
@@ -205,7 +237,7 @@ impl Scope {
         if text.trim().is_empty() {
             return Ok(Vec::new());
         }
-        let items = separated_list1(symbol(","), |text| self.item(text));
+        let items = separated_list1(symbol(","), |text| self.labelled_items(text)).map(|items| items.concat());
         let parsed = terminated(items, expect("an operator or a comma", (multispace0, eof))).parse(text);
         conclude(option, text, parsed)
     }
@@ -219,6 +251,10 @@ impl Scope {
     /// How many places have read a field so far.
     pub fn reads(&self) -> usize {
         self.uses.borrow().reads.len()
+    }
+
+    pub fn has_star(&self) -> bool {
+        self.uses.borrow().has_star
     }
 
     pub fn finish(self) -> Uses {
@@ -264,6 +300,21 @@ impl Scope {
         Ok((rest, expr))
     }
 
+    /// One item with its name, or all those that `*` stands for.
+    fn labelled_items<'t>(&self, text: &'t str) -> Parsed<'t, Vec<Expr>> {
+        let label = |text: &str, name| self.uses.borrow_mut().labels.push(Label { text: text.trim().into(), name });
+        if let Ok((rest, _)) = symbol("*").parse(text) {
+            self.uses.borrow_mut().has_star = true;
+            let every = self.surroundings.iter().flat_map(|surroundings| &surroundings.every);
+            let items = every.inspect(|(name, _)| label("*", Some(name.clone())));
+            return Ok((rest, items.map(|(_, field)| self.field(field.clone())).collect()));
+        }
+        let (after, item) = self.item(text)?;
+        let (rest, name) = opt(alias).parse(after)?;
+        label(&text[..text.len() - after.len()], name.map(Into::into));
+        Ok((rest, vec![item]))
+    }
+
     fn item<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let Some((after_name, name)) = name_with_blanks(text) else { return self.number_or_expression(text) };
         let before = self.uses.borrow().clone();
@@ -278,7 +329,7 @@ impl Scope {
 
     fn number_or_expression<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         use nom::character::complete::u32;
-        let end = || peek(alt((symbol(","), preceded(multispace0, eof))));
+        let end = || peek(alt((symbol(","), keyword("as", "as "), preceded(multispace0, eof))));
         if let Ok((_, (_, first, _, last, _))) = (multispace0, u32, char('-'), u32, end()).parse(text)
             && first < last
         {

@@ -1,15 +1,21 @@
 //! The `json` cutter. A row holds the selection's fields, in their order.
 
+mod cell;
+mod names;
 mod scan;
 mod tree;
 
 use memchr::memchr;
 
+pub use self::cell::{STRING_MARK, is_json_literal, needs_mark};
+pub use self::names::schema;
 use self::scan::{Fault, Scanner, unescape};
 use self::tree::{Found, Node};
 use super::emit::Emitter;
 use super::expr::{Field, listed, same_name};
 use crate::error::{Result, quoted};
+use crate::record::blocks::whole_lines;
+use crate::record::scan::LineEnd;
 
 pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     match fields.iter().find(|field| matches!(field, Field::Number(_))) {
@@ -20,7 +26,13 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     }
 }
 
+fn whole_records(bytes: &[u8], line_end: LineEnd) -> usize {
+    whole_lines(bytes, line_end)
+}
+
 pub fn cut(emitter: &mut Emitter) -> Result<()> {
+    names::check_members(emitter.pass, emitter.text)?;
+    let shows_types = emitter.binding.shows_type.contains(&true);
     let text = emitter.text.bytes;
     let fields = &emitter.selection.fields;
     let scanner = Scanner { text, line_end: emitter.pass.line_end() };
@@ -54,7 +66,11 @@ pub fn cut(emitter: &mut Emitter) -> Result<()> {
                     unseen.extract_if(.., |field| found.has(*field)).for_each(|field| evidence.found(&subject(field)));
                 }
                 example.get_or_insert(first);
-                if found.is_encoded {
+                emitter.raw_row = scanner.line_end.trim(&text[start..end]);
+                let is_string = |value: &[u8]| text[..emitter.text.position_of(value)].ends_with(b"\"");
+                if found.is_encoded
+                    || shows_types && found.row.iter().any(|value| is_string(value) && needs_mark(value))
+                {
                     emitter.quoted_row(start, &found.row, unescape)?;
                 } else {
                     emitter.row(start, &found.row, true)?;
@@ -139,7 +155,6 @@ mod tests {
 
     use super::*;
     use crate::map::expr::Step;
-    use crate::record::scan::LineEnd;
 
     fn object_of(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
         let member =

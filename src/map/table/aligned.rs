@@ -56,7 +56,8 @@ impl Alignment {
         let ends_in_numbers = last_cells.peek().is_some() && last_cells.all(|cell| is_number(cell));
         let fields = binding.selection.fields.iter().zip(&binding.columns);
         let mut from_last = fields.filter(|(_, column)| **column >= width - 1).peekable();
-        let takes_rest = from_last.peek().is_some() && from_last.all(|(field, _)| matches!(field, Field::Name(_)));
+        let takes_rest = binding.selection.has_star
+            || from_last.peek().is_some() && from_last.all(|(field, _)| matches!(field, Field::Name(_)));
         let tab_stops = if line.contains_str("\t\t") { 8 } else { COLUMN_TAB };
         Ok(Some(Self {
             names: spans(line, tab_stops),

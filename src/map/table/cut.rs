@@ -113,6 +113,7 @@ impl Layout<'_> {
             let is_usual = row.quoting == Quoting::default()
                 && (fewest..=most).contains(&row.fields)
                 && !self.first_fields.may_have(fields[0]);
+            emitter.raw_row = &text[row.start..row.end];
             if is_usual {
                 emitter.row(row.start, fields, plain)?;
             } else {
@@ -255,6 +256,10 @@ impl Layout<'_> {
             _ if line.starts_with(b"#") => USE_COMMENT.into(),
             Some(hint) => hint,
             None if self.syntax.quote().is_none() && line.contains(&b'"') => USE_CSV.into(),
+            None if fields > most && (self.header.is_empty() || self.table.ragged) => {
+                let has = format!("the row {} has {}", quoted(line), counted(fields, "field"));
+                return format!("{has}, but there are columns for only {most}; name them all with --names");
+            }
             None if fields > most && most == 1 => {
                 format!("if a title stands above the header, add --skip 1; {ROW_NAMES}")
             }

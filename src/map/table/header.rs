@@ -9,6 +9,7 @@ use super::shape::{is_number, looks_like_data};
 use super::{HeaderRow, SampleRow, Syntax, Table};
 use crate::error::{Result, quoted};
 use crate::map::expr::{Field, listed, same_name};
+use crate::map::heading::Schema;
 use crate::map::pattern::require_utf8;
 use crate::map::{Binding, Pass, Selection};
 use crate::record::blocks::{Text, count_line_ends};
@@ -29,8 +30,8 @@ pub struct Header<'a> {
 
 impl Header<'_> {
     /// Checks this header, and finds the columns of the input's selection.
-    pub fn bind<'m>(&self, pass: &Pass<'m>) -> Result<Binding<'m>> {
-        let SampleRow { row, line, cells } = self.row;
+    pub fn bind<'m>(&self, pass: &Pass<'m>, schema: &Schema) -> Result<Binding<'m>> {
+        let SampleRow { row, line, .. } = self.row;
         let fail = |problem| self.text.error_at(row.start, problem);
         hints::check_quotes(pass, self.text, *row)?;
         if row.quoting.overrun {
@@ -38,9 +39,11 @@ impl Header<'_> {
         }
         if self.table.names.is_some() {
             self.check_unread().map_err(fail)?;
-            return pass.bind_by_cutter(self.text);
+            return pass.bind_by_cutter(self.text, schema);
         }
-        pass.bind(self.text, cells, |selection| self.columns(selection).map_err(fail))
+        pass.bind((pass.path_of(self.text), &self.text.origin.name), schema, |selection| {
+            self.columns(selection).map_err(fail)
+        })
     }
 
     /// How many fields a row may have.
@@ -51,6 +54,16 @@ impl Header<'_> {
             Some(names) if names.len() == columns + 1 => names.len()..=names.len(),
             _ => self.named_width()..=columns,
         }
+    }
+
+    /// The number of columns, less those at the end that have neither a name nor anything in the first rows.
+    pub fn filled_width(&self) -> usize {
+        let is_filled =
+            |lower: &SampleRow, column| lower.cells.get(column).is_some_and(|cell: &Vec<u8>| !cell.is_empty());
+        let mut unnamed = self.named_width()..self.row.cells.len();
+        unnamed
+            .rfind(|&column| self.below.iter().any(|lower| is_filled(lower, column)))
+            .map_or(self.named_width(), |last| last + 1)
     }
 
     /// The number of columns, less those without a name at the end.

@@ -25,6 +25,7 @@ use self::syntax::Cells;
 pub use self::syntax::{Dialect, Syntax};
 use self::totals::Ledger;
 use super::expr::Field;
+use super::heading::Schema;
 use super::{Binding, InputState, Pass, Start, selection};
 use crate::error::{Error, Result, quoted};
 use crate::record::blocks::{Text, whole_lines};
@@ -238,7 +239,8 @@ impl Table {
         start: usize,
         lines_above: usize,
     ) -> Result<Option<(Binding<'m>, usize)>> {
-        let (syntax, mut start) = self.own_syntax(text.bytes, start);
+        let top = start;
+        let (syntax, mut start) = self.own_syntax(text.bytes, top);
         let reads_header = self.has_header() && pass.start == Start::Top;
         let end =
             if text.ends_input { start + self.without_footer(&syntax, &text.bytes[start..]) } else { text.bytes.len() };
@@ -247,13 +249,23 @@ impl Table {
         let Some((first, below)) = sample.split_first() else { return Ok(None) };
         let mut width = None;
         let mut alignment = None;
+        let names = self.names.as_deref().unwrap_or_default();
+        let mut schema = Schema::numbered(names, if names.is_empty() { first.cells.len() } else { names.len() });
         let mut binding = if reads_header {
             let header = Header { table: self, syntax: &syntax, text, lines_above, row: first, below };
-            let binding = header.bind(pass)?;
+            if names.is_empty() {
+                schema = Schema::numbered(&first.cells, header.filled_width());
+            }
+            let rest = &text.bytes[first.row.end..];
+            let end = first.row.end + rest.find_byte(syntax.line_end.byte()).map_or(rest.len(), |end| end + 1);
+            schema.header = [&text.bytes[top..start], &text.bytes[first.row.start..end]].concat();
+            if !schema.header.ends_with(&[syntax.line_end.byte()]) {
+                schema.header.push(syntax.line_end.byte());
+            }
+            start = end;
+            let binding = header.bind(pass, &schema)?;
             width = self.checks_width().then(|| header.width());
             alignment = Alignment::of(&header, &binding).map_err(|problem| text.error_at(first.row.start, problem))?;
-            let rest = &text.bytes[first.row.end..];
-            start = first.row.end + rest.find_byte(syntax.line_end.byte()).map_or(rest.len(), |end| end + 1);
             binding
         } else if pass.start == Start::MidFile {
             self.check_piece(pass, text)?;
@@ -262,11 +274,15 @@ impl Table {
                 .as_ref()
                 .filter(|_| self.has_header() && self.checks_width())
                 .map(|names| names.len()..=names.len());
-            pass.bind_by_cutter(text)?
+            pass.bind_by_cutter(text, &schema)?
         } else {
             self.check_separator(&syntax, text, first)?;
-            pass.bind_by_cutter(text)?
+            pass.bind_by_cutter(text, &schema)?
         };
+        if binding.selection.has_star && alignment.is_none() {
+            // A field beyond those that `*` stands for would be lost.
+            width = Some(width.map_or(1, |width| *width.start()).min(schema.every.len())..=schema.every.len());
+        }
         let header = if reads_header { first.cells.clone() } else { Cells::new() };
         let first_fields = FirstFields::new(self, &syntax, &header);
         let ledger = self.skip_last.is_none().then(|| Ledger::new(pass, text, &binding, first.cells.len())).flatten();
@@ -293,7 +309,10 @@ impl Table {
         let loss = match () {
             () if self.skip_last.unwrap_or(0) > 0 => "the file is split, so --skip-last cannot tell where it ends; ",
             () if !self.has_header() || self.names.is_some() => return Ok(()),
-            () if selection.uses_names() || self.checks_width() && options.bad_data == BadData::Skip => {
+            () if selection.uses_names()
+                || selection.has_star
+                || self.checks_width() && options.bad_data == BadData::Skip =>
+            {
                 "this split starts after the header, so it cannot tell the columns; list them all with --names, or "
             }
             () if selection.with_file_column.is_some() => {

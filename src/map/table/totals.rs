@@ -119,7 +119,7 @@ impl Ledger {
         }
         let Book { open_texts: 0, has_ended: true, sums, last: Some((_, Some(row))) } = &*book else { return Ok(()) };
         if let Some(file) = &self.file {
-            let audit = Pass { is_audit: true, context: Context::default(), ..*pass };
+            let audit = Pass { is_audit: true, context: Context::default(), paths: Default::default(), ..*pass };
             return drain(&audit.over(vec![Input::File(file.clone())]), &mut Discard);
         }
         if !self.is_total(row, sums) {
