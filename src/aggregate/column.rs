@@ -1,6 +1,6 @@
 //! The contract of an operation, and the vector that holds its state for each group.
 
-use super::operation::Operation;
+use super::operation::{Operation, Operations};
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
 use super::values::Values;
@@ -14,6 +14,8 @@ use crate::shuffle::Shuffle;
 /// What all groups of one operation share.
 pub struct Settings<'a> {
     pub operation: &'a Operation,
+    /// All of the command's operations, some of which may share this one's state.
+    pub operations: &'a Operations,
     pub list_separator: &'a [u8],
     /// Sorts the values of a group that outgrows memory. A combiner has none, as it writes its table out instead.
     pub overflow: Option<Shuffle>,
@@ -43,7 +45,7 @@ pub trait Accumulator: Default + Send {
     /// Moves this state into `out`, as far as that has room.
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written>;
 
-    /// Appends the result, and leaves this as new.
+    /// Appends the result, and leaves this as new. A state that operations share is asked once for each, in order.
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()>;
 
     /// Bytes held beyond the value itself.
@@ -129,14 +131,14 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     }
 }
 
-/// The columns of all operations.
+/// The columns of all operations that keep a state.
 pub struct Columns<'a>(pub Vec<Box<dyn Column + 'a>>);
 
 impl<'a> Columns<'a> {
     pub fn new(aggregation: &'a Aggregation, overflow: Option<Shuffle>) -> Self {
-        let list_separator = &aggregation.list_separator;
-        let settings = |operation| Settings { operation, list_separator, overflow: overflow.clone() };
-        Self(aggregation.operations.iter().filter_map(|operation| ops::column_for(settings(operation))).collect())
+        let Aggregation { operations, list_separator, .. } = aggregation;
+        let settings = |operation| Settings { operation, operations, list_separator, overflow: overflow.clone() };
+        Self(operations.holders().filter_map(|operation| ops::column_for(settings(operation))).collect())
     }
 
     pub fn resize(&mut self, groups: usize) {
@@ -166,7 +168,8 @@ impl<'a> Columns<'a> {
         match *portion {
             Portion::Values(_, values) => self.add(reader, values, groups),
             Portion::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
-                let mut states = reader.format.read(record.value).map_err(Error::Failed)?;
+                let states = reader.format.read(record.value).map_err(Error::Failed)?;
+                let mut states = Words::each_of(&states);
                 self.0
                     .iter_mut()
                     .try_for_each(|column| column.merge(group as usize, states.next().ok_or_else(damaged)?))

@@ -21,6 +21,10 @@ pub enum JoinKind {
     Inner,
     Left,
     Full,
+    /// The left records that have a partner.
+    Semi,
+    /// The left records that have none.
+    Anti,
 }
 
 pub fn untagged(value: &[u8]) -> String {
@@ -108,6 +112,10 @@ impl<'a> Joiner<'a> {
         self.padding[tag.side as usize] =
             tag.other_fields.or_else(|| self.widths.map(|widths| widths.opposite(tag.side)));
         let buffer = if tag.side == Side::Left { &mut self.left } else { &mut self.right };
+        let only_marks_key = tag.side == Side::Right && matches!(self.kind, JoinKind::Semi | JoinKind::Anti);
+        if only_marks_key && !buffer.is_empty() {
+            return Ok(());
+        }
         buffer.push(|_| Ok(()), fields, Some(&self.overflow))
     }
 
@@ -129,15 +137,17 @@ impl<'a> Joiner<'a> {
         };
         let no_partner =
             |side: Side| self.padding[side as usize].map(|fields| separator.repeat(fields)).ok_or_else(unknown_padding);
-        if left.is_empty() || right.is_empty() || is_null(key, separator) {
-            if self.kind != JoinKind::Inner {
+        let is_matched = !(left.is_empty() || right.is_empty() || is_null(key, separator));
+        match (self.kind, is_matched) {
+            (JoinKind::Semi, true) | (JoinKind::Anti, false) => left.read(|left| write(left.value, b""))?,
+            (JoinKind::Inner | JoinKind::Semi, false) | (JoinKind::Anti, true) => {}
+            (_, true) => left.read(|left| right.read(|right| write(left.value, right.value)))?,
+            (JoinKind::Left | JoinKind::Full, false) => {
                 left.read(|left| write(left.value, &no_partner(Side::Left)?))?;
+                if self.kind == JoinKind::Full {
+                    right.read(|right| write(&no_partner(Side::Right)?, right.value))?;
+                }
             }
-            if self.kind == JoinKind::Full {
-                right.read(|right| write(&no_partner(Side::Right)?, right.value))?;
-            }
-        } else {
-            left.read(|left| right.read(|right| write(left.value, right.value)))?;
         }
         overflow.context.count(Counter::ReduceInputGroups, 1);
         left.clear();

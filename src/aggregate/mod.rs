@@ -12,6 +12,7 @@ mod buffer;
 mod coded;
 mod column;
 mod combine;
+mod derive;
 mod groups;
 mod join;
 mod operation;
@@ -25,7 +26,7 @@ mod table;
 mod top;
 mod values;
 
-pub use operation::Operations;
+pub use operation::{Function, Operation, Operations};
 pub use presence::LinesOf;
 pub use reduction::Reduction;
 

@@ -34,12 +34,13 @@ pub enum Function {
     Join(JoinKind),
 }
 
-const NAMES: [(&str, Function); 17] = [
+const NAMES: [(&str, Function); 20] = [
     ("count", Function::Count),
     ("sum", Function::Sum),
     ("min", Function::Min),
     ("max", Function::Max),
     ("mean", Function::Mean),
+    ("avg", Function::Mean),
     ("var", Function::Var),
     ("stddev", Function::Stddev),
     ("median", Function::Median),
@@ -52,10 +53,12 @@ const NAMES: [(&str, Function); 17] = [
     ("join", Function::Join(JoinKind::Inner)),
     ("leftjoin", Function::Join(JoinKind::Left)),
     ("fulljoin", Function::Join(JoinKind::Full)),
+    ("semijoin", Function::Join(JoinKind::Semi)),
+    ("antijoin", Function::Join(JoinKind::Anti)),
 ];
 
 impl Function {
-    fn named(name: &str) -> Result<Self, String> {
+    pub fn named(name: &str) -> Result<Self, String> {
         if let Some((_, function)) = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             return Ok(function.clone());
         }
@@ -72,7 +75,16 @@ impl Function {
     }
 
     pub fn reads_numbers(&self) -> bool {
-        self.has_small_state() && *self != Self::Count || matches!(self, Self::Median | Self::Percentile(_))
+        self.has_small_state() && *self != Self::Count || self.percent().is_some()
+    }
+
+    /// Which percentile this is, if it is one.
+    pub fn percent(&self) -> Option<Decimal> {
+        match self {
+            Self::Median => Some(Decimal::from(50)),
+            Self::Percentile(percent) => Some(percent.clone()),
+            _ => None,
+        }
     }
 
     /// Whether a value of several fields makes sense as one.
@@ -86,22 +98,39 @@ impl Function {
     }
 }
 
+impl fmt::Display for Function {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Self::Percentile(percent) = self {
+            return write!(formatter, "p{percent}");
+        }
+        NAMES.iter().find(|(_, function)| function == self).map_or(Ok(()), |(name, _)| formatter.write_str(name))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Operation {
     pub function: Function,
     /// The value field to read, from 1.
     pub field: Option<usize>,
+    /// For a table, the expression that fills that field.
+    pub argument: Option<String>,
 }
 
 impl Operation {
-    fn parse(text: &str) -> Result<Self, String> {
+    /// Whether this and `other` need the very same values, and so keep them only once.
+    pub(super) fn shares_state_with(&self, other: &Self) -> bool {
+        self.field == other.field && self.function.percent().is_some() && other.function.percent().is_some()
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
         let name = take_while1(|c: char| c.is_ascii_alphanumeric() || c == '.');
         let parsed: nom::IResult<_, _> = all_consuming((name, opt(preceded(char(':'), number)))).parse(text.trim());
         match parsed {
             Ok((_, (_, Some(0)))) => Err(format!("in {text:?}: value fields count from 1")),
-            Ok((_, (name, field))) => Ok(Self { function: Function::named(name)?, field }),
+            Ok((_, (name, field))) => Ok(Self { function: Function::named(name)?, field, argument: None }),
             Err(_) => Err(format!(
-                "{text:?} is not an operation: expected a name such as sum, or sum:2 for the second value field"
+                "{text:?} is not an operation: expected a name such as sum, sum:2 for the second value field, \
+                 or sum(price) for a column"
             )),
         }
     }
@@ -109,14 +138,11 @@ impl Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if let Function::Percentile(percent) = &self.function {
-            write!(formatter, "p{percent}")?;
+        match (&self.argument, self.field) {
+            (Some(argument), _) => write!(formatter, "{}({argument})", self.function),
+            (None, Some(field)) => write!(formatter, "{}:{field}", self.function),
+            (None, None) => self.function.fmt(formatter),
         }
-        NAMES
-            .iter()
-            .filter(|(_, function)| *function == self.function)
-            .try_for_each(|(name, _)| formatter.write_str(name))?;
-        self.field.iter().try_for_each(|field| write!(formatter, ":{field}"))
     }
 }
 
@@ -125,8 +151,35 @@ impl fmt::Display for Operation {
 pub struct Operations(Vec<Operation>);
 
 impl Operations {
-    pub(super) fn iter(&self) -> std::slice::Iter<'_, Operation> {
+    /// There is at least one of `operations`.
+    pub fn new(operations: Vec<Operation>) -> Result<Self, String> {
+        let join = operations.iter().find(|operation| matches!(operation.function, Function::Join(_)));
+        match join {
+            Some(join) if operations.len() > 1 || join.field.is_some() => {
+                Err("a join takes no :N and no other operation; reduce its output in a second step".to_owned())
+            }
+            _ => Ok(Self(operations)),
+        }
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Operation> {
         self.0.iter()
+    }
+
+    /// The operations that keep a state: all but the later percentiles of a field.
+    pub(super) fn holders(&self) -> impl Iterator<Item = &Operation> {
+        let is_first = |&(index, operation): &(usize, &Operation)| {
+            !self.0[..index].iter().any(|earlier| earlier.shares_state_with(operation))
+        };
+        self.iter().enumerate().filter(is_first).map(|(_, operation)| operation)
+    }
+
+    /// For each operation, which of the [`holders`](Self::holders) has its result.
+    pub(super) fn holder_of_each(&self) -> Vec<usize> {
+        let holder_of = |operation: &Operation| {
+            self.holders().position(|holder| std::ptr::eq(holder, operation) || holder.shares_state_with(operation))
+        };
+        self.iter().filter_map(holder_of).collect()
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -149,7 +202,7 @@ impl Operations {
 
     /// Whether partial results are plain numbers, so that the reducer is its own combiner.
     pub fn combine_to_numbers(&self) -> bool {
-        matches!(self.0[..], [Operation { function: Function::Sum | Function::Min | Function::Max, field: None }])
+        matches!(self.0[..], [Operation { function: Function::Sum | Function::Min | Function::Max, field: None, .. }])
     }
 
     /// Whether combining by these leaves the results of `reducer` as they are, where that takes
@@ -183,14 +236,7 @@ impl FromStr for Operations {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let operations: Vec<_> = text.split(',').map(Operation::parse).try_collect()?;
-        let join = operations.iter().find(|operation| matches!(operation.function, Function::Join(_)));
-        match join {
-            Some(join) if operations.len() > 1 || join.field.is_some() => {
-                Err("a join takes no :N and no other operation; reduce its output in a second step".to_owned())
-            }
-            _ => Ok(Self(operations)),
-        }
+        Self::new(text.split(',').map(Operation::parse).try_collect()?)
     }
 }
 
@@ -208,7 +254,7 @@ mod tests {
 
     #[test]
     fn spellings_have_one_canonical_form() {
-        assert_eq!("COUNT, p99.90:02,sum".parse::<Operations>().unwrap().to_string(), "count,p99.9:2,sum");
+        assert_eq!("COUNT, p99.90:02,avg".parse::<Operations>().unwrap().to_string(), "count,p99.9:2,mean");
     }
 
     proptest! {

@@ -7,6 +7,14 @@
 //!
 //! A value whose checksum is wrong is ordinary data.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::derive::Derivation;
+use super::{Function, Operation, Operations};
 use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result};
 use crate::os::simd::append;
@@ -60,14 +68,23 @@ pub enum Audience {
 }
 
 /// Reads and writes the states of one list of operations.
-pub struct Format {
+pub struct Format<'a> {
+    operations: &'a Operations,
     /// All that precedes the first operation's state.
     head: Vec<u8>,
+    /// The list of operations in the last state that others wrote, and how ours follow from those.
+    foreign: RefCell<Option<(Vec<u8>, Derivation<'a>)>>,
 }
 
-impl Format {
-    pub fn new(operations: &str) -> Self {
-        Self { head: [MARK, VERSION, b";", operations.as_bytes(), b";"].concat() }
+impl<'a> Format<'a> {
+    pub fn new(operations: &'a Operations) -> Self {
+        let mut head = [MARK, VERSION].concat();
+        for (index, operation) in operations.holders().enumerate() {
+            head.push(if index == 0 { b';' } else { b',' });
+            escape(operation.to_string().as_bytes(), b',', &mut head);
+        }
+        head.push(b';');
+        Self { operations, head, foreign: RefCell::default() }
     }
 
     /// Appends a value whose states, with a `;` between them, `write_states` appends.
@@ -86,31 +103,58 @@ impl Format {
         Ok(())
     }
 
-    /// Each operation's words in `value`, which [`is_state`]; or why it is not for these operations.
-    pub fn read<'a>(&self, value: &'a [u8]) -> Result<impl Iterator<Item = Words<'a>> + use<'a>, String> {
+    /// The states of these operations in `value`, which [`is_state`]; or why they do not follow from it.
+    #[inline]
+    pub fn read<'v>(&self, value: &'v [u8]) -> Result<Cow<'v, [u8]>, String> {
         let body = &value[..value.len().saturating_sub(9)];
-        if let Some(states) = value.strip_prefix(PRIVATE_MARK).or_else(|| body.strip_prefix(&self.head[..])) {
-            return Ok(states.split(|&byte| byte == b';').map(Words));
+        match value.strip_prefix(PRIVATE_MARK).or_else(|| body.strip_prefix(&self.head[..])) {
+            Some(states) => Ok(states.into()),
+            None => self.derive(body).map(Into::into),
         }
-        let field = |text: &[u8], index| {
-            String::from_utf8_lossy(text[MARK.len()..].split(|&byte| byte == b';').nth(index).unwrap_or_default())
-                .escape_debug()
-                .to_string()
+    }
+
+    #[inline(never)]
+    fn derive(&self, body: &[u8]) -> Result<Vec<u8>, String> {
+        let mut parts = body.get(MARK.len()..).unwrap_or_default().splitn_str(3, ";");
+        let [version, names, states] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        if version != VERSION {
+            let version = version.escape_ascii();
+            return Err(format!("this partial state has format {version}, which needs a later release of mrtools"));
+        }
+        let mut foreign = self.foreign.borrow_mut();
+        let (_, derivation) = match foreign.take().filter(|(known, _)| known == names) {
+            Some(known) => foreign.insert(known),
+            None => {
+                let held = read_operations(names).ok_or_else(|| damaged().to_string())?;
+                foreign.insert((names.to_vec(), Derivation::new(&held, self.operations)?))
+            }
         };
-        Err(match (field(body, 0), field(body, 1), field(&self.head, 1)) {
-            (version, ..) if version.as_bytes() != VERSION => {
-                format!("this partial state has format {version}, which needs a later release of mrtools")
-            }
-            (_, theirs, ours) => {
-                format!(
-                    "this is a partial state of {theirs}, not of {ours}; give mr-combine and mr-reduce the same operations"
-                )
-            }
-        })
+        derivation.apply(&Words::each_of(states).collect_vec()).map_err(|error| error.to_string())
     }
 }
 
+/// The operations in the head of a state. Those of a table have their fields in the order of their arguments.
+fn read_operations(names: &[u8]) -> Option<Vec<Operation>> {
+    let mut arguments = Vec::new();
+    let read = |escaped| {
+        let mut text = Vec::new();
+        Words(escaped).text(&mut text).ok()?;
+        let text = String::from_utf8(text).ok()?;
+        let Some((name, argument)) = text.strip_suffix(')').and_then(|call| call.split_once('(')) else {
+            return Operation::parse(&text).ok();
+        };
+        let argument = argument.to_owned();
+        if !arguments.contains(&argument) {
+            arguments.push(argument.clone());
+        }
+        let field = arguments.iter().position(|known| *known == argument).map(|index| index + 1);
+        Some(Operation { function: Function::named(name).ok()?, field, argument: Some(argument) })
+    };
+    names.split_str(",").map(read).collect()
+}
+
 /// One operation's state: numbers and escaped texts with a space between them. Empty if it has seen no value.
+#[derive(Clone, Copy)]
 pub struct Words<'a>(&'a [u8]);
 
 pub fn damaged() -> Error {
@@ -118,6 +162,11 @@ pub fn damaged() -> Error {
 }
 
 impl<'a> Words<'a> {
+    /// Each operation's words in what [`Format::read`] gave.
+    pub fn each_of(states: &'a [u8]) -> impl Iterator<Item = Self> {
+        states.split(|&byte| byte == b';').map(Self)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -188,13 +237,21 @@ impl<'a> WordWriter<'a> {
     }
 
     pub fn text(&mut self, text: &[u8]) {
-        let out = self.begin_word();
-        for &byte in text {
-            if byte <= b' ' || byte == b'%' || byte == b';' {
-                out.extend([b'%', hex_digit(byte >> 4), hex_digit(byte)]);
-            } else {
-                out.push(byte);
-            }
+        escape(text, b';', self.begin_word());
+    }
+
+    pub fn copy(&mut self, words: Words) {
+        append(self.begin_word(), words.0);
+    }
+}
+
+/// Spells in hex the bytes that have a meaning in a state, and `also`.
+fn escape(text: &[u8], also: u8, out: &mut Vec<u8>) {
+    for &byte in text {
+        if byte <= b' ' || byte == b'%' || byte == b';' || byte == also {
+            out.extend([b'%', hex_digit(byte >> 4), hex_digit(byte)]);
+        } else {
+            out.push(byte);
         }
     }
 }

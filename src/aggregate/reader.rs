@@ -56,9 +56,9 @@ pub struct ValueReader<'a> {
     aggregation: &'a Aggregation,
     /// Each with the first operation that needs it.
     readings: Vec<(Reading, &'a Operation)>,
-    /// For each operation, the index of its reading.
+    /// For each operation that keeps a state, the index of its reading.
     pub reading_of: Vec<usize>,
-    pub format: Format,
+    pub format: Format<'a>,
     separator: Finder<'a>,
     /// The separator cannot be part of a plain number, so such a value is known to be one field without a search.
     numbers_lack_separator: bool,
@@ -70,9 +70,11 @@ pub struct ValueReader<'a> {
 impl<'a> ValueReader<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let mut readings: Vec<(Reading, _)> = Vec::new();
-        let reading_of = aggregation.operations.iter().map(|operation| {
-            let Operation { function, field } = operation;
-            let whole = aggregation.key_is_stated && function.takes_whole_values();
+        let expects_fields =
+            aggregation.key_is_stated || aggregation.operations.iter().any(|operation| operation.field.is_some());
+        let reading_of = aggregation.operations.holders().map(|operation| {
+            let Operation { function, field, .. } = operation;
+            let whole = expects_fields && function.takes_whole_values();
             let reading = Reading { field: *field, numeric: function.reads_numbers(), whole };
             readings.iter().position(|(known, _)| *known == reading).unwrap_or_else(|| {
                 readings.push((reading, operation));
@@ -83,7 +85,7 @@ impl<'a> ValueReader<'a> {
             aggregation,
             reading_of: reading_of.collect(),
             readings,
-            format: Format::new(&aggregation.operations.to_string()),
+            format: Format::new(&aggregation.operations),
             separator: Finder::new(&aggregation.separator),
             numbers_lack_separator: !aggregation.separator.iter().all(|byte| b"0123456789.-".contains(byte)),
             lacks_good_record: Cell::new(aggregation.bad_data == BadData::Skip),

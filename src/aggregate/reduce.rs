@@ -29,6 +29,8 @@ pub struct Reducer<'a> {
 struct Results<'a> {
     aggregation: &'a Aggregation,
     columns: Columns<'a>,
+    /// For each operation, its column.
+    column_of: Vec<usize>,
     records: Records,
     output: Box<dyn Sink + 'a>,
     context: Context,
@@ -47,7 +49,8 @@ impl<'a> Reducer<'a> {
         columns.resize(1);
         // A total has its one group even without records.
         let open_key = aggregation.total.then(Vec::new);
-        let results = Results { aggregation, columns, records: Records::default(), output, context };
+        let column_of = aggregation.operations.holder_of_each();
+        let results = Results { aggregation, columns, column_of, records: Records::default(), output, context };
         Self { reader, open_key, groups: Vec::new(), stretches, results }
     }
 
@@ -64,17 +67,17 @@ impl Results<'_> {
     fn finish(&mut self, group: usize, key: &[u8]) -> Result<()> {
         let out = &mut self.records;
         // A total has no key, so its first result stands where the key would.
-        let mut columns = self.columns.0.iter_mut();
+        let mut columns = self.column_of.iter();
         match if self.aggregation.total { columns.next() } else { None } {
-            Some(column) => column.finish(group, &mut out.bytes)?,
+            Some(&column) => self.columns.0[column].finish(group, &mut out.bytes)?,
             None => append(&mut out.bytes, key),
         }
         out.end_key();
-        for (index, column) in columns.enumerate() {
+        for (index, &column) in columns.enumerate() {
             if index > 0 {
                 append(&mut out.bytes, &self.aggregation.separator);
             }
-            column.finish(group, &mut out.bytes)?;
+            self.columns.0[column].finish(group, &mut out.bytes)?;
         }
         out.end_value();
         if out.is_full() { self.send() } else { Ok(()) }

@@ -14,7 +14,8 @@ Operations (OP:N reads the Nth value field):
   median, p95, ...          any percentile, interpolated
   mode, distinct, unique    the commonest value; how many differ; which, in byte order
   first, last, list         in input order
-  join, leftjoin, fulljoin  of records that mr-map tagged with --left and --right";
+  join, leftjoin, fulljoin  of records that mr-map tagged with --left and --right
+  semijoin, antijoin        the left records that have a partner, or have none";
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct AggregateArgs {

@@ -10,6 +10,7 @@ use encoding_rs::Encoding;
 
 use super::{parse_bytes, parse_size};
 use crate::error::{Error, Result};
+use crate::format::table::TableFormat;
 use crate::io::codec::Codec;
 use crate::os::pipe_mark::OutputPromise;
 use crate::record::context::BadData;
@@ -23,6 +24,9 @@ pub struct StageArgs {
     /// Write FILE instead of standard output; it appears whole or not at all, compressed by its suffix
     #[arg(short, long, value_name = "FILE", value_parser = output_parser())]
     pub output: Option<PathBuf>,
+    /// Write a table in FORMAT; `table` lines up the columns, and `records` has no header
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    pub to: Option<TableFormat>,
     /// Separate fields by SEP instead of a tab
     #[arg(short = 't', long = "field-separator", value_name = "SEP", value_parser = separator_parser(), allow_hyphen_values = true)]
     pub separator: Option<Separator>,
@@ -97,6 +101,7 @@ impl StageArgs {
             files,
             line_end: self.line_end(),
             output: self.output.filter(|path| path.as_os_str() != "-"),
+            to: self.to,
             separator: self.separator.map(|separator| separator.0),
             key_fields: self.key_fields,
             encoding: self.encoding,
@@ -144,7 +149,7 @@ pub fn main<C: StageCommand>() -> ExitCode {
         Ok(args) => args.spec(),
         Err(error) => return super::exit_after_parsing(&error, promise),
     };
-    if spec.as_ref().is_ok_and(|spec| spec.options.output.is_some()) {
+    if spec.as_ref().is_ok_and(|spec| spec.options.writes_to_a_file()) {
         promise.release();
     }
     super::exit_after_writing(C::TOOL.name(), promise, spec.and_then(StageSpec::run))

@@ -1,7 +1,8 @@
 //! Hadoop's input and output formats, as sources and sinks of records, and how their files are split.
 //!
 //! A [`Kind`] says what the bytes of a key or a value mean. Where records leave the engine, a
-//! [`Form`] says what they must become; text stays as it is.
+//! [`Form`] says what they must become; text stays as it is. The formats in which a stage writes rows
+//! under named columns are in [`table`].
 
 pub mod binary;
 pub mod bzip2;
@@ -12,6 +13,7 @@ mod kind;
 pub mod lines;
 pub mod sequence;
 pub mod split;
+pub mod table;
 #[cfg(test)]
 mod tests;
 mod typed;

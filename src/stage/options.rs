@@ -1,5 +1,6 @@
 //! The options and the life cycle that the four stages share.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -9,8 +10,10 @@ use encoding_rs::Encoding;
 
 use super::Tool;
 use crate::error::{Result, tell};
+use crate::format::table::{Rows, Style, TableFormat, TableWriter};
 use crate::hadoop::Task;
 use crate::hadoop::settings::SORT_MB;
+use crate::io::input::is_descriptor;
 use crate::io::output::Output;
 use crate::io::scratch::Scratch;
 use crate::os::limits;
@@ -21,7 +24,7 @@ use crate::record::decode::{Decoding, Stdin};
 use crate::record::evidence::Scope;
 use crate::record::scan::LineEnd;
 use crate::record::text::KeyCut;
-use crate::record::{Context, Counter};
+use crate::record::{Context, Counter, MakeSink};
 
 /// What the user has stated. The rest comes from the task that the stage runs in, if any, or else from the machine.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +32,7 @@ pub struct StageOptions {
     /// None means standard input.
     pub files: Vec<PathBuf>,
     pub output: Option<PathBuf>,
+    pub to: Option<TableFormat>,
     pub separator: Option<Vec<u8>>,
     pub key_fields: Option<usize>,
     pub line_end: LineEnd,
@@ -82,6 +86,42 @@ impl StageOptions {
 
     pub fn scratch(&self) -> Scratch {
         Scratch::new(self.scratch_folders.clone(), false)
+    }
+
+    /// The format that is asked of a stage which would otherwise write records.
+    pub fn asked_format(&self) -> Option<TableFormat> {
+        self.to
+    }
+
+    /// The format that `--to` or the output's suffix names.
+    pub fn stated_format(&self) -> Option<TableFormat> {
+        self.to.or_else(|| TableFormat::of_path(self.output.as_deref()?))
+    }
+
+    /// The format in which a command on a table writes its result.
+    pub fn table_format(&self) -> TableFormat {
+        self.stated_format().unwrap_or(if self.writes_to_terminal() { TableFormat::Table } else { TableFormat::Tsv })
+    }
+
+    /// Whether the output is a place of its own, so that whoever reads standard output depends on nothing.
+    pub fn writes_to_a_file(&self) -> bool {
+        self.output.as_deref().is_some_and(|path| !is_descriptor(path))
+    }
+
+    pub fn writes_to_terminal(&self) -> bool {
+        self.output.is_none() && io::stdout().is_terminal()
+    }
+
+    /// Lets `fill` write `rows` to `output` as a table.
+    pub fn write_table(
+        &self,
+        format: TableFormat,
+        rows: Rows,
+        output: &Output,
+        fill: impl FnOnce(&MakeSink) -> Result<()>,
+    ) -> Result<()> {
+        let style = Style { format, separator: self.separator.clone(), line_end: self.line_end };
+        TableWriter::new(&style, &rows, output).write(fill)
     }
 
     /// Does a stage's `work`, puts its output in place and reports its counters, of which those

@@ -137,14 +137,48 @@ impl Accumulator for Texts {
 
 /// Values as numbers.
 #[derive(Default)]
-pub struct Percentile(Bag);
+pub struct Percentile {
+    bag: Bag,
+    /// Once the first result is asked for: those of the other percentiles of these values, the next one last.
+    results: Vec<Decimal>,
+}
 
 impl Percentile {
     fn add_number(&mut self, count: u64, number: &Decimal, settings: &Settings) -> Result<()> {
-        self.0.add(count, settings, |item| {
+        self.bag.add(count, settings, |item| {
             ordered::encode(number, item);
             Ok(())
         })
+    }
+
+    /// Interpolates, exactly, between the two values around rank `(n - 1) * p`, as datamash does.
+    fn compute_results(&mut self, settings: &Settings) -> Result<()> {
+        let Some(last_rank) = self.bag.total.checked_sub(1) else { return Ok(()) };
+        let hundredths = Decimal::Small { units: last_rank.try_into().map_err(|_| damaged())?, scale: 2 };
+        let sharing = settings.operations.iter().filter(|other| other.shares_state_with(settings.operation));
+        let mut weights = Vec::new();
+        // The ranks below and above each percentile, with their values.
+        let mut around = Vec::new();
+        for percent in sharing.rev().filter_map(|operation| operation.function.percent()) {
+            let rank = &hundredths * &percent;
+            let below = rank.floor();
+            weights.push(&rank - &below);
+            let below = below.to_i64().ok_or_else(damaged)?.unsigned_abs();
+            around.extend([below, last_rank.min(below + 1)].map(|rank| (rank, Decimal::default())));
+        }
+        let mut seen = 0;
+        self.bag.drain(|item, count| {
+            for (rank, value) in &mut around {
+                if (seen..seen + count).contains(rank) {
+                    *value = ordered::decode(item);
+                }
+            }
+            seen += count;
+        })?;
+        for (weight, [(_, low), (_, high)]) in weights.iter().zip(around.as_chunks().0) {
+            self.results.push((low + &(weight * &(high - low))).trimmed());
+        }
+        Ok(())
     }
 }
 
@@ -158,35 +192,16 @@ impl Accumulator for Percentile {
     }
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
-        self.0.write_state(out, |out, item| out.number(&ordered::decode(item)))
+        self.bag.write_state(out, |out, item| out.number(&ordered::decode(item)))
     }
 
-    /// Interpolates, exactly, between the two values around rank `(n - 1) * p`, as datamash does.
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
-        let Some(last_rank) = self.0.total.checked_sub(1) else { return Ok(()) };
-        let percent =
-            if let Function::Percentile(percent) = &settings.operation.function { percent } else { &Decimal::from(50) };
-        let hundredths = Decimal::Small { units: last_rank.try_into().map_err(|_| damaged())?, scale: 2 };
-        let rank = &hundredths * percent;
-        let below = rank.floor();
-        let ranks =
-            below.to_i64().map(i64::unsigned_abs).map(|below| [below, last_rank.min(below + 1)]).ok_or_else(damaged)?;
-        let mut seen = 0;
-        let mut around = [Decimal::default(), Decimal::default()];
-        self.0.drain(|item, count| {
-            for (rank, value) in ranks.iter().zip(&mut around) {
-                if (seen..seen + count).contains(rank) {
-                    *value = ordered::decode(item);
-                }
-            }
-            seen += count;
-        })?;
-        let [low, high] = &around;
-        (low + &(&(&rank - &below) * &(high - low))).trimmed().write(out);
+        self.compute_results(settings)?;
+        self.results.pop().inspect(|result| result.write(out));
         Ok(())
     }
 
     fn heap_size(&self) -> usize {
-        self.0.buffer.heap_size()
+        self.bag.buffer.heap_size()
     }
 }

@@ -44,7 +44,7 @@ pub fn main() -> ExitCode {
         Ok(args) => args,
         Err(error) => return exit_after_parsing(&error, promise),
     };
-    if args.stage.clone().options(Vec::new()).output.is_some()
+    if args.stage.clone().options(Vec::new()).writes_to_a_file()
         || args.check().is_some()
         || args.task.output_dir.is_some()
     {

@@ -155,7 +155,7 @@ impl Pipes<'_> {
         let Some((layout, output_cut)) = text_pipes(step, stage) else { return Some("its pipes do not carry lines") };
         if !self.plan.properties.flag("stream.non.zero.exit.is.failure", true) {
             Some("its exit status is ignored")
-        } else if !options.files.is_empty() || options.output.is_some() || options.stats {
+        } else if !options.files.is_empty() || options.output.is_some() || options.to.is_some() || options.stats {
             Some("it has files or statistics of its own")
         } else if step.role != Role::Mapper && (options.max_record.is_some() || options.encoding.is_some()) {
             Some("it measures or decodes its lines")

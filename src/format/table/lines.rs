@@ -1,0 +1,77 @@
+//! What the formats have in common that write each row as one line.
+
+use std::sync::Mutex;
+
+use super::Encoder;
+use crate::error::{Error, Result};
+use crate::io::output::{Outlet, Output};
+use crate::os::lock;
+use crate::record::scan::LineEnd;
+use crate::record::text::Layout;
+use crate::record::{Record, Sink, Turn, large};
+
+pub trait LineFormat: Sync {
+    /// The line above the rows, if there is one.
+    fn header(&self) -> Result<Option<Vec<u8>>, String>;
+
+    /// Appends a row without its line end, or says why this format cannot hold it.
+    fn write_row(&self, layout: &Layout, record: &Record, out: &mut Vec<u8>) -> Result<(), String>;
+}
+
+pub struct LineEncoder<'a, F> {
+    format: F,
+    layout: &'a Layout,
+    line_end: u8,
+    output: &'a Output,
+    has_begun: Mutex<bool>,
+}
+
+impl<'a, F: LineFormat> LineEncoder<'a, F> {
+    pub fn new(format: F, layout: &'a Layout, line_end: LineEnd, output: &'a Output) -> Self {
+        Self { format, layout, line_end: line_end.byte(), output, has_begun: Mutex::new(false) }
+    }
+
+    /// Writes the header, unless another thread has.
+    fn begin(&self) -> Result<()> {
+        let mut has_begun = lock(&self.has_begun);
+        if !std::mem::replace(&mut *has_begun, true)
+            && let Some(mut header) = self.format.header().map_err(Error::Failed)?
+        {
+            header.push(self.line_end);
+            self.output.write(&header)?;
+        }
+        Ok(())
+    }
+}
+
+impl<F: LineFormat> Encoder for LineEncoder<'_, F> {
+    fn sink(&self, turn: Turn) -> Box<dyn Sink + '_> {
+        Box::new(LineSink { encoder: self, outlet: Outlet::new(self.output, turn) })
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.begin()
+    }
+}
+
+struct LineSink<'a, F> {
+    encoder: &'a LineEncoder<'a, F>,
+    outlet: Outlet<'a>,
+}
+
+impl<F: LineFormat> Sink for LineSink<'_, F> {
+    fn write(&mut self, records: &[Record]) -> Result<()> {
+        let LineEncoder { format, layout, line_end, .. } = self.encoder;
+        let out = &mut self.outlet.buffer;
+        for record in records {
+            format.write_row(layout, record, out).map_err(Error::Failed)?;
+            out.push(*line_end);
+        }
+        self.encoder.begin()?;
+        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.outlet.flush()
+    }
+}
