@@ -33,7 +33,7 @@ impl Shuffle {
 }
 
 impl<'a> Merge<'a> {
-    fn new(windows: Windows<'a>, unwrap: bool, shuffle: &Shuffle) -> Self {
+    pub(super) fn new(windows: Windows<'a>, unwrap: bool, shuffle: &Shuffle) -> Self {
         let (windows, largest_piece) = (Mutex::new(windows), shuffle.largest_piece());
         Self {
             windows,

@@ -19,10 +19,12 @@ mod merge;
 mod page;
 mod piece;
 mod radix;
+pub mod ranges;
 mod run;
 mod sort;
 mod sorter;
 mod spill;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod window;

@@ -78,8 +78,11 @@ pub struct Windows<'a> {
 
 impl<'a> Windows<'a> {
     pub fn of_runs(runs: &'a [Run], partition: u32, shuffle: &Shuffle) -> Self {
-        let feed = |run: &'a Run| Some(Feed::Run { run, unread: Unread::of(run.segment(partition)?) });
-        Self::new(runs.iter().filter_map(feed), shuffle)
+        Self::of_unread(runs.iter().filter_map(|run| Some((run, Unread::of(run.segment(partition)?)))), shuffle)
+    }
+
+    pub fn of_unread(rests: impl Iterator<Item = (&'a Run, Unread)>, shuffle: &Shuffle) -> Self {
+        Self::new(rests.map(|(run, unread)| Feed::Run { run, unread }), shuffle)
     }
 
     pub fn of_sources(sources: &'a [&'a dyn Source], shuffle: &Shuffle) -> Self {

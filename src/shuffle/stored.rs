@@ -1,0 +1,1 @@
+//! Saves sorted runs to a stream, and loads them again.
