@@ -31,6 +31,8 @@ pub struct JobSpec {
     /// From `-cmdenv`.
     pub variables: Vec<(String, String)>,
     pub overwrite: bool,
+    /// Where the stages for a cluster's nodes are, if not beside this program.
+    pub stage_folder: Option<PathBuf>,
     /// What `mapred streaming` would not accept in the way that the command line was written.
     pub liberties: Vec<String>,
 }

@@ -23,10 +23,11 @@ const EXAMPLES: &str = r"Examples:
       -mapper map.py -reducer reduce.py -numReduceTasks 4
   seq 10 | mr-run -input - -output - -mapper cat -reducer 'wc -l' --quiet
 
-Exit status: 0 success, 1 bad command line or failed job, 2 missing -cacheFile, 3 invalid settings,
-5 missing input or existing output.";
+The exit status is 0 after a success and 1 after a failed job or a bad command
+line. As in Hadoop, it is 2 if a -cacheFile is missing, 3 if a setting is
+invalid, and 5 if the input is missing or the output exists.";
 
-/// Runs a Hadoop Streaming job on this machine, and writes the part files that a cluster would
+/// Runs a Hadoop Streaming job on this machine, and writes the same part files as a cluster would
 #[derive(Clone, Debug, Parser)]
 #[command(name = "mr-run", version, after_help = EXAMPLES, disable_help_flag = true, args_override_self = true)]
 #[command(override_usage = "mr-run -input PATH... -output DIR [OPTIONS]")]
@@ -37,7 +38,7 @@ pub struct Args {
     pub local: Local,
     #[command(flatten)]
     pub check: super::check::Args,
-    /// Print help
+    /// Print this help.
     #[arg(short, long, alias = "info", action = ArgAction::Help)]
     help: Option<bool>,
     /// What `mapred streaming` would not accept about the order of the options.
@@ -49,76 +50,81 @@ pub struct Args {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = crate::cli::manual::HADOOPS_OPTIONS, rename_all = "camelCase")]
 pub struct Streaming {
-    /// Files, folders or globs to read; - is standard input
+    /// Read these files, folders or globs. Give - to read standard input.
     #[arg(long, value_name = "PATH", required = true, num_args = 1..)]
     pub input: Vec<String>,
-    /// The folder to write, which must not exist; - is standard output
+    /// Write the part files to this folder, which must not exist yet. Give - to print them instead.
     #[arg(long, value_name = "DIR", required_unless_present = "check", default_value_if("check", "true", "-"))]
     pub output: Vec<String>,
-    /// A command, cut into words without a shell, or a class of Hadoop's library [default: identity]
+    /// Run this command, or this class of Hadoop's library, on each split of the input. No shell is involved, so
+    /// write a pipe as "sh -c 'a | b'". Without a mapper, the records pass unchanged.
     #[arg(long, value_name = "COMMAND")]
     pub mapper: Vec<String>,
-    /// Shrinks sorted map output, any number of times
+    /// Run this command on a map task's sorted output to shrink it. It may run any number of times.
     #[arg(long, value_name = "COMMAND")]
     pub combiner: Vec<String>,
-    /// As the mapper; also `aggregate`, or NONE for a map-only job [default: identity]
+    /// Run this command or class on each partition of the sorted records. `aggregate` is Hadoop's own aggregating
+    /// reducer, and NONE makes a map-only job. Without a reducer, the records pass unchanged.
     #[arg(long, value_name = "COMMAND")]
     pub reducer: Vec<String>,
-    /// How many reducers and part files there are; 0 for a map-only job [default: 1]
+    /// Use N reducers, each of which writes one part file. The default is 1, and 0 makes a map-only job.
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub num_reduce_tasks: Vec<String>,
-    /// Set a property, by its old or its new name
+    /// Set one of Hadoop's properties, by its old or its new name.
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     pub define: Vec<String>,
-    /// Like -D, and stronger
+    /// Set a property as -D does. If both set it, this one wins.
     #[arg(long, value_name = "NAME=VALUE")]
     pub jobconf: Vec<String>,
-    /// Read properties from Hadoop's XML
+    /// Read properties from an XML file in Hadoop's format.
     #[arg(long, value_name = "FILE", alias = "additionalconfspec")]
     pub conf: Vec<String>,
-    /// Set a variable for the commands
+    /// Set an environment variable for the mapper, the combiner and the reducer.
     #[arg(long, value_name = "NAME=VALUE")]
     pub cmdenv: Vec<String>,
-    /// Ship files or folders to each task's folder
+    /// Put these files or folders into the folder that each task runs in, under the NAME if one is given.
     #[arg(long, value_name = "PATH[#NAME],...", value_delimiter = ',')]
     pub files: Vec<String>,
-    /// Ship files under their own names
+    /// Put these files into the folder that each task runs in, under their own names.
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub file: Vec<String>,
-    /// Ship archives, unpacked
+    /// Unpack these archives into the folder that each task runs in.
     #[arg(long, value_name = "PATH[#NAME],...", value_delimiter = ',')]
     pub archives: Vec<String>,
-    /// Like -files
+    /// This is an older form of -files.
     #[arg(long, value_name = "PATH#NAME", num_args = 1.., value_delimiter = ',')]
     pub cache_file: Vec<String>,
-    /// Like -archives
+    /// This is an older form of -archives.
     #[arg(long, value_name = "PATH#NAME", num_args = 1.., value_delimiter = ',')]
     pub cache_archive: Vec<String>,
-    /// How input is split and read [default: TextInputFormat]
+    /// Split and read the input as this class does. The default is TextInputFormat, which reads lines.
     #[arg(long, value_name = "CLASS")]
     pub inputformat: Vec<String>,
-    /// A record reader and its settings
+    /// Cut the input into records with this class and these settings, as in
+    /// StreamXmlRecordReader,begin=BEGIN,end=END.
     #[arg(long, value_name = "CLASS,NAME=VALUE,...")]
     pub inputreader: Vec<String>,
-    /// How parts are written [default: TextOutputFormat]
+    /// Write the part files as this class does. The default is TextOutputFormat, which writes lines.
     #[arg(long, value_name = "CLASS")]
     pub outputformat: Vec<String>,
-    /// HashPartitioner, which is the default, or KeyFieldBasedPartitioner
+    /// Choose each key's reducer with this class. The default, HashPartitioner, looks at the whole key, and
+    /// KeyFieldBasedPartitioner looks at some of its fields.
     #[arg(long, value_name = "CLASS")]
     pub partitioner: Vec<String>,
-    /// How records are spelled for the commands [default: text]
+    /// Exchange records with the commands as text, which is the default, or as keyonlytext, rawbytes or typedbytes.
     #[arg(long, value_name = "ID")]
     pub io: Vec<String>,
-    /// Leave out empty part files
+    /// Do not write part files that would be empty.
     #[arg(long)]
     pub lazy_output: bool,
-    /// Exit as soon as the job is accepted, and let it run on
+    /// Exit as soon as the job is accepted, and let it run in the background.
     #[arg(long)]
     pub background: bool,
-    /// List the job's properties
+    /// Print the job's properties before it starts.
     #[arg(long)]
     pub verbose: bool,
-    /// Means something only to a cluster, as do -fs, -jt, -tokenCacheFile, -mapdebug and -reducedebug
+    /// Give these Java libraries to a cluster. A job on this machine ignores this option, as well as -fs, -jt,
+    /// -tokenCacheFile, -mapdebug and -reducedebug.
     #[arg(long, value_name = "JAR,...")]
     pub libjars: Vec<String>,
     #[arg(long, hide = true, alias = "dfs")]
@@ -137,9 +143,9 @@ pub struct Streaming {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Engine {
-    /// This machine
+    /// Run the job on this machine
     Local,
-    /// The cluster of the installed `mapred` or `hadoop` command
+    /// Submit the job with the installed `mapred` or `hadoop` command
     Hadoop,
 }
 
@@ -147,40 +153,44 @@ pub enum Engine {
 #[command(next_help_heading = "Options beyond Hadoop")]
 #[command(arg = crate::cli::manual::option())]
 pub struct Local {
-    /// Where the job runs
+    /// Choose where the job runs.
     #[arg(long, value_enum, default_value = "local")]
     pub engine: Engine,
-    /// Replace an earlier job's output, once the new one is whole
+    /// With --engine hadoop, ship the stages in DIR, which were built for the cluster's nodes.
+    #[arg(long, value_name = "DIR")]
+    pub stages: Option<PathBuf>,
+    /// Replace an earlier job's output. It stays in place until the new output is complete.
     #[arg(long)]
     pub overwrite: bool,
-    /// Run N tasks at once [default: the cores, or what make -j allows]
+    /// Run up to N tasks at once. The default is the number of cores, or what `make -j` allows.
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
     pub slots: Option<usize>,
-    /// The memory that the tasks share, such as 2G or 10% [default: a quarter of what is available]
+    /// Let the tasks' buffers take this much memory together, such as 2G or 10%. The default is a quarter of the
+    /// available memory.
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub memory: Option<usize>,
-    /// Refuse a record longer than SIZE, in the input or from a command [default: 256M]
+    /// Fail if the input or a command gives a record that is longer than SIZE. The default is 256M.
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     pub max_record: Option<usize>,
-    /// Keep scratch files in DIR; several are used in turn [default: $TMPDIR]
+    /// Put scratch files in DIR and not in $TMPDIR. If you name several folders, they are used in turn.
     #[arg(short = 'T', long, value_name = "DIR")]
     pub temporary_directory: Vec<PathBuf>,
-    /// Show the splits, partitioner, order and commands, or the command for Hadoop, and run nothing
+    /// Print the job's plan, or the command that would submit it to Hadoop, and run nothing.
     #[arg(long)]
     pub dry_run: bool,
-    /// Keep spills, task folders and task logs, and say where
+    /// Keep the tasks' folders, logs and sorted files after the job, and say where they are.
     #[arg(long)]
     pub keep_temp: bool,
     /// Write counters, attempts and the load of each reducer to FILE as JSON
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
-    /// Print errors only
+    /// Print nothing but errors.
     #[arg(short, long)]
     pub quiet: bool,
-    /// Print Hadoop's log lines even on a terminal
+    /// Print Hadoop's log lines even on a terminal, where progress bars are the default.
     #[arg(long)]
     pub log: bool,
-    /// Run this toolkit's stages as children, not in-process
+    /// Run each of this toolkit's stages as a process of its own, here or on a cluster.
     #[arg(long)]
     pub no_fuse: bool,
     /// The folder that stands for HDFS under `mr-hadoop`.
@@ -200,7 +210,12 @@ impl Args {
 
     pub fn spec(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
         let spec = self.streaming.spec(paths, warnings)?;
-        Ok(JobSpec { overwrite: self.local.overwrite, liberties: self.liberties.clone(), ..spec })
+        Ok(JobSpec {
+            overwrite: self.local.overwrite,
+            stage_folder: self.local.stages.clone(),
+            liberties: self.liberties.clone(),
+            ..spec
+        })
     }
 }
 

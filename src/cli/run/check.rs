@@ -12,13 +12,14 @@ use crate::os::cleanup;
 #[command(next_help_heading = "Checking a job")]
 #[group(id = "checking")]
 pub struct Args {
-    /// Write nothing, and exit 1 if other splits, combiner passes or value orders change the job's answer
+    /// Test the job and write no output. The test fails if the answer changes with other splits, with more or fewer
+    /// runs of the combiner, or with another order of values.
     #[arg(long, conflicts_with_all = ["dry_run", "report"])]
     pub check: bool,
-    /// Check on about this much of the input, taken from the start of each file
+    /// Check the job on about this much of the input, taken from the start of each file.
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes, default_value = "4M", requires = "check")]
     sample: usize,
-    /// Check with other random splits and orders
+    /// Check the job with other random splits and orders. Each number gives its own.
     #[arg(long, value_name = "N", default_value_t = 0, requires = "check")]
     seed: u64,
 }

@@ -7,6 +7,7 @@ use super::args::{Args, Streaming};
 use super::{Display, print, printable};
 use crate::error::tell;
 use crate::error::{Error, Result};
+use crate::hadoop::cluster::map_combiner;
 use crate::hadoop::{Paths, Properties};
 use crate::job::plan::{PassedOn, Submission};
 use crate::job::submit::{self, Audience};
@@ -73,7 +74,11 @@ fn submission(args: &Args, warnings: &mut Vec<String>) -> Result<Submission> {
     let Args { streaming, local, .. } = args;
     check_options(args)?;
     let paths = Paths::new()?;
-    let plan = survey::cluster_plan(args.spec(&paths, warnings)?, crate::cli::stage::parse, warnings)?;
+    let mut spec = args.spec(&paths, warnings)?;
+    if local.no_fuse {
+        spec.properties.set(map_combiner::OPERATIONS, map_combiner::NONE);
+    }
+    let plan = survey::cluster_plan(spec, crate::cli::stage::parse, warnings)?;
     let mut configured = Properties::default();
     streaming.conf.iter().try_for_each(|file| configured.load(&paths.local(file)?))?;
 
@@ -113,7 +118,6 @@ fn check_options(Args { streaming, local, check, .. }: &Args) -> Result<()> {
         (!local.temporary_directory.is_empty(), "-T", "each node has its own scratch folders"),
         (local.max_record.is_some(), "--max-record", "there a task's memory limits a record"),
         (local.keep_temp, "--keep-temp", "`yarn logs` shows the tasks' logs"),
-        (local.no_fuse, "--no-fuse", "there every stage is a child process"),
         (local.report.is_some(), "--report", "`mapred job -history JOB -format json` describes a finished job"),
         (
             local.overwrite && streaming.background,
