@@ -1,15 +1,19 @@
 //! Turns a cutter's rows into records.
 
+mod columns;
+
 use std::cell::Cell;
 
 use bstr::ByteSlice;
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
+use self::columns::Gathered;
+pub use self::columns::RowBatch;
 use super::expr::{Evaluator, Expr, Problem};
 use super::json::{STRING_MARK, needs_mark};
 use super::{Binding, Escaping, Pass, Selection};
 use crate::error::{Result, quoted};
-use crate::os::simd::append;
+use crate::os::simd::{append, contains_any};
 use crate::record::blocks::Text;
 use crate::record::cell;
 use crate::record::context::BadData;
@@ -47,7 +51,7 @@ impl<'a> Direct<'a> {
 /// Whether `bytes` need no escape.
 #[inline]
 pub fn is_plain(bytes: &[u8]) -> bool {
-    memchr3(b'\t', b'\n', b'\r', bytes).is_none()
+    !contains_any(*b"\t\n\r", bytes)
 }
 
 /// Applies one input's selection to the rows of one text.
@@ -61,15 +65,15 @@ pub struct Emitter<'a, 's> {
     /// The row at hand as it came. A cutter sets it before it hands over the fields.
     pub raw_row: &'a [u8],
     direct: Option<[Direct<'a>; 2]>,
-    /// The key, if it needs no building and the value is the raw row.
-    raw_row_key: Option<Direct<'a>>,
-    evaluator: Evaluator<'a>,
+    takes_columns: bool,
+    gathered: Gathered<'a>,
+    pub evaluator: Evaluator<'a>,
     batch: Batcher<'a, 's>,
     decoded: DecodedRow,
     /// `--where` has left out a row, which therefore was not bad.
     has_filtered: bool,
     /// `--skip-bad` has skipped a row.
-    has_skipped: Cell<bool>,
+    has_skipped: bool,
 }
 
 /// The fields of a row that could not stay slices of the text.
@@ -91,12 +95,9 @@ impl<'a, 's> Emitter<'a, 's> {
                 (Some(Direct::Constant(_)), Some(Direct::Constant(_))) => None,
                 // Each field must be searched for the separator.
                 _ if options.separator != b"\t" => None,
+                _ if selection.filter.is_some() || selection.keeps_rows() => None,
                 (key, value) => key.zip(value).map(Into::into),
             };
-        let (direct, raw_row_key) = match selection.keeps_rows() {
-            true => (None, Direct::of(None, &selection.keys, binding)),
-            false => (direct, None),
-        };
         let evaluator = Evaluator::new(&selection.fields, &binding.file, options.read.max_record);
         let batch = Batcher::new(text, sink);
         Self {
@@ -106,12 +107,13 @@ impl<'a, 's> Emitter<'a, 's> {
             text,
             raw_row: b"",
             direct,
-            raw_row_key,
+            takes_columns: columns::suit(binding, options),
+            gathered: Gathered::default(),
             evaluator,
             batch,
             decoded: DecodedRow::default(),
             has_filtered: false,
-            has_skipped: Cell::new(false),
+            has_skipped: false,
         }
     }
 
@@ -125,8 +127,8 @@ impl<'a, 's> Emitter<'a, 's> {
 
     /// If each plain row makes a record of its first field and a constant: the constant, and where to put those.
     pub fn tally(&mut self) -> Option<(&'a [u8], &mut Batcher<'a, 's>)> {
-        match (self.direct, &self.selection.filter) {
-            (Some([Direct::Column(0), Direct::Constant(value)]), None) => Some((value, &mut self.batch)),
+        match self.direct {
+            Some([Direct::Column(0), Direct::Constant(value)]) => Some((value, &mut self.batch)),
             _ => None,
         }
     }
@@ -139,12 +141,10 @@ impl<'a, 's> Emitter<'a, 's> {
         if let Some([key, value]) = self.direct {
             let record = Record { key: key.get(row), value: value.get(row) };
             if plain || is_plain(record.key) && is_plain(record.value) {
-                let is_wanted = self.selection.filter.is_none() || self.is_wanted(position, &field)?;
-                return if is_wanted { self.batch.push(record) } else { Ok(()) };
+                return self.batch.push(record);
             }
-        } else if let Some(key) = self.raw_row_key.map(|key| key.get(row)).filter(|key| plain || is_plain(key)) {
-            let record = Record { key, value: self.raw_row };
-            return if self.is_wanted(position, &field)? { self.batch.push(record) } else { Ok(()) };
+        } else if self.takes_columns && (plain || columns.iter().all(|&column| is_plain(row[column]))) {
+            return self.gather(position, row);
         }
         self.build(position, field, plain)
     }
@@ -197,6 +197,7 @@ impl<'a, 's> Emitter<'a, 's> {
     /// Takes a row that lives anywhere, as a function from the selection's fields to their bytes.
     #[inline(never)]
     pub fn build<'r>(&mut self, position: usize, field: impl Fn(usize) -> &'r [u8], plain: bool) -> Result<()> {
+        self.send_gathered()?;
         if !self.is_wanted(position, &field)? {
             return Ok(());
         }
@@ -211,12 +212,14 @@ impl<'a, 's> Emitter<'a, 's> {
 
     /// Stops at bad data, or counts it under `--skip-bad`.
     #[cold]
-    pub fn reject(&self, position: usize, problem: impl FnOnce() -> String) -> Result<()> {
+    pub fn reject(&mut self, position: usize, problem: impl FnOnce() -> String) -> Result<()> {
         if self.pass.mapper.options.bad_data == BadData::Stop {
+            // An earlier row may be bad too.
+            self.send_gathered()?;
             return Err(self.text.error_at(position, format!("{} (--skip-bad skips such records)", problem())));
         }
         self.pass.context.count(Counter::BadRecordsSkipped, 1);
-        if !self.has_skipped.replace(true) {
+        if !std::mem::replace(&mut self.has_skipped, true) {
             self.pass.context.evidence().missed(&good_row(self.selection), || {
                 let first = self.text.error_at(position, problem());
                 format!("--skip-bad skipped every record{}, such as {first}", self.selection.side_suffix())
@@ -226,7 +229,8 @@ impl<'a, 's> Emitter<'a, 's> {
     }
 
     /// Returns how many records were written.
-    pub fn finish(self) -> Result<usize> {
+    pub fn finish(mut self) -> Result<usize> {
+        self.send_gathered()?;
         let written = self.batch.finish()?;
         if self.pass.mapper.options.bad_data == BadData::Skip && (written > 0 || self.has_filtered) {
             self.pass.context.evidence().found(&good_row(self.selection));

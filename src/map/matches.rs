@@ -55,6 +55,8 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
     let groups: Vec<usize> = emitter.binding.columns.iter().copied().filter(|c| (1..line_column).contains(c)).collect();
     // A copy has working space of its own, which threads would otherwise take turns at.
     let mut variants = pattern.variants.clone().map(|regex| (regex.capture_locations(), regex));
+    let mut backtracker = pattern.backtracker.clone().filter(|_| !groups.is_empty());
+    let is_ascii = bytes.is_ascii();
     let line_end = emitter.pass.line_end();
     let mut sieve = (line_end == LineEnd::Newline).then(|| pattern.sieve(bytes)).flatten();
     let mut row = vec![&bytes[..0]; line_column + 1];
@@ -64,23 +66,31 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
             emitter.reject(text.position_of(line), || problem)?;
             continue;
         }
-        let (locations, regex) = &mut variants[Pattern::variant_for(line)];
+        let variant = if is_ascii { 1 } else { Pattern::variant_for(line) };
+        let (locations, regex) = &mut variants[variant];
+        let mut backtracker = backtracker.as_mut().filter(|_| variant == 1);
         row[line_column] = line;
         emitter.raw_row = line;
         let mut from = 0;
         while from < line.len() {
-            // Finding groups costs several times as much as finding the match.
-            let found = match groups[..] {
-                [] => regex.find_at(line, from),
-                _ => regex.captures_read_at(locations, line, from),
-            };
+            let tried = backtracker.as_mut().and_then(|it| it.find(line, from, line_column - 1).ok());
+            backtracker.take_if(|_| tried.is_none());
+            // Finding groups costs the general engine several times as much as finding the match.
+            let found = tried.unwrap_or_else(|| match groups[..] {
+                [] => regex.find_at(line, from).map(|found| found.range()),
+                _ => regex.captures_read_at(locations, line, from).map(|found| found.range()),
+            });
             let Some(found) = found else { break };
-            from = found.end() + usize::from(found.is_empty());
+            from = found.end + usize::from(found.is_empty());
             // As in `grep -o`, a match of nothing is no record.
             if !found.is_empty() {
-                row[0] = found.as_bytes();
+                row[0] = &line[found];
                 for &group in &groups {
-                    row[group] = locations.get(group).map_or(&line[..0], |(start, end)| &line[start..end]);
+                    let range = match &backtracker {
+                        Some(backtracker) => backtracker.group(group),
+                        None => locations.get(group).map(|(start, end)| start..end),
+                    };
+                    row[group] = &line[range.unwrap_or_default()];
                 }
                 emitter.row(text.position_of(line), &row, plain)?;
             }

@@ -7,6 +7,7 @@
 //! A [`Cutter`] finds rows and hands them to an `Emitter`, which applies the input's [`Selection`].
 //! Fields stay slices of the text for as long as nothing has to be decoded, computed or escaped.
 
+mod backtrack;
 mod bind;
 mod emit;
 pub mod expr;

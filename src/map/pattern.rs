@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::backtrack::Backtracker;
 use super::sieve::{Sieve, loosened};
 use crate::error::quoted;
 
@@ -14,6 +15,8 @@ pub struct Pattern {
     pub(super) variants: [Regex; 2],
     /// It names no character beyond ASCII, and so means the same in any usual encoding.
     is_ascii: bool,
+    /// Serves in place of the second variant, where groups are wanted.
+    pub(super) backtracker: Option<Backtracker>,
     loosened: OnceLock<Option<regex_automata::meta::Regex>>,
 }
 
@@ -22,7 +25,13 @@ impl Pattern {
         let unicode = Regex::new(pattern)?;
         let is_ascii = pattern.is_ascii() && !["\\x{", "\\u", "\\U"].iter().any(|escape| pattern.contains(escape));
         let bytes = is_ascii.then(|| RegexBuilder::new(pattern).unicode(false).build().ok()).flatten();
-        Ok(Self { variants: [unicode.clone(), bytes.unwrap_or(unicode)], is_ascii, loosened: OnceLock::new() })
+        let backtracker = bytes.as_ref().and_then(|_| Backtracker::new(pattern));
+        Ok(Self {
+            variants: [unicode.clone(), bytes.unwrap_or(unicode)],
+            is_ascii,
+            backtracker,
+            loosened: OnceLock::new(),
+        })
     }
 
     /// The index of the variant that suits `text`.

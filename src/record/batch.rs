@@ -1,6 +1,7 @@
 //! Gathers the records of a text into batches, some borrowed from the text and some built.
 
 use super::blocks::Text;
+use super::columns::ColumnBatch;
 use super::{BATCH, Record, Records, Sink};
 use crate::error::Result;
 
@@ -37,6 +38,15 @@ impl<'a, 's> Batcher<'a, 's> {
         self.places.push((self.held, position));
         self.held += 1;
         if self.held == BATCH || self.built.is_full() { self.send() } else { Ok(()) }
+    }
+
+    /// Adds the records of `batch`, given the position of the row that each was made from.
+    pub fn push_columns(&mut self, batch: &ColumnBatch, position_of: &dyn Fn(usize) -> usize) -> Result<()> {
+        if self.held > 0 {
+            self.send()?;
+        }
+        self.sent += batch.rows;
+        self.sink.write_columns(batch).map_err(|error| self.text.locate(error, position_of))
     }
 
     /// Sends the rest, and returns how many records there were in all.

@@ -93,7 +93,21 @@ pub struct Origin {
     pub first_line: Option<u64>,
     /// Its lines ended in CR, for which its texts have LF.
     pub ends_in_cr: bool,
+    /// It is no text, and its positions count rows from 0.
+    counts_rows: bool,
     options: ReadOptions,
+}
+
+impl Origin {
+    /// For an input that has rows but no lines, such as Parquet.
+    pub fn of_rows(name: String, path: Option<PathBuf>) -> Self {
+        Self { name, path, first_line: None, ends_in_cr: false, counts_rows: true, options: ReadOptions::default() }
+    }
+
+    /// Stands in for the text of such an input, so that a message can name a row.
+    pub fn empty_text(&self) -> Text<'_> {
+        Text { bytes: b"", origin: self, offset: 0, ends_input: false, lines_before: None }
+    }
 }
 
 /// Whole records of one input. An input without bytes has no texts.
@@ -118,7 +132,10 @@ impl Text<'_> {
     /// Bad data at `position` of this text. Finding the line number can take a pass over the file.
     #[cold]
     pub fn error_at(&self, position: usize, problem: impl Into<String>) -> Error {
-        let Origin { name, options, .. } = self.origin;
+        let Origin { name, options, counts_rows, .. } = self.origin;
+        if *counts_rows {
+            return Error::Data { place: format!("{name}, row {}", position + 1), problem: problem.into() };
+        }
         let within = count_line_ends(&self.bytes[..position], options.line_end);
         let place = match self.lines_before.or_else(|| self.recount().ok()) {
             Some(before) => format!("{name}:{}", before + within + 1),
@@ -233,8 +250,14 @@ impl<P: Parser> Blocks<P> {
         let lines_before = (!path.as_ref().is_some_and(|path| path.is_file())).then_some(0);
         let Decoded { stream, offset, starts_file, ends_in_cr } =
             decode::open(input, &self.options, &self.context).about(&name)?;
-        let origin =
-            Origin { name, path, first_line: starts_file.then_some(offset), ends_in_cr, options: self.options };
+        let origin = Origin {
+            name,
+            path,
+            first_line: starts_file.then_some(offset),
+            ends_in_cr,
+            counts_rows: false,
+            options: self.options,
+        };
         let next = Part {
             range: 0..0,
             origin: Arc::new(origin),

@@ -157,7 +157,7 @@ impl Dictionary {
     }
 }
 
-/// Records whose key and value are these columns, joined by tabs. No cell holds a tab.
+/// Records whose key and value are these columns, joined by tabs. No cell holds a tab, unless it is a whole row for a sort.
 #[derive(Clone, Copy)]
 pub struct ColumnBatch<'a> {
     pub rows: usize,

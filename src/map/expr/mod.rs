@@ -5,6 +5,7 @@ mod doubt;
 mod eval;
 mod field;
 mod parse;
+mod vector;
 
 use self::compare::Comparison;
 pub(super) use self::doubt::Doubt;
@@ -12,6 +13,7 @@ pub(super) use self::eval::{Evaluator, Problem};
 pub use self::field::{Field, Step};
 pub(super) use self::field::{listed, same_name};
 pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses};
+pub(super) use self::vector::FieldColumns;
 use super::Pattern;
 use crate::decimal::Decimal;
 use crate::record::cell::ColumnKind;
@@ -151,7 +153,7 @@ impl Expr {
         }
     }
 
-    fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> Kind {
         use Function::*;
         match self {
             Self::Field(_) | Self::Call(Replace | Split | Substr | Trim, _) => Kind::Data,

@@ -1,18 +1,22 @@
 //! Hands the rows of a text to the emitter, and deals with the few that are not plain data.
 
-use std::ops::RangeInclusive;
+use std::borrow::Cow;
+use std::ops::{Range, RangeInclusive};
 
 use bstr::ByteSlice;
 use itertools::Itertools;
 
+use super::grid::{Grid, WINDOW};
 use super::hints::{self, ROW_NAMES, USE_COMMENT, USE_CSV, counted};
 use super::rows::{Quoting, Row, Rows};
-use super::totals::{LastRow, Sums, add_row};
+use super::totals::{LastRow, Sums, add_cell};
 use super::{Cells, Dialect, Layout, Syntax, Table};
 use crate::error::{Result, quoted};
-use crate::map::emit::Emitter;
-use crate::map::expr::same_name;
+use crate::map::emit::{Emitter, RowBatch};
+use crate::map::expr::{FieldColumns, same_name};
+use crate::os::simd::contains_any;
 use crate::record::blocks::UTF8_MARK;
+use crate::record::columns::Cells::Texts;
 use crate::record::scan::{LineEnd, has_lone_cr};
 
 /// The first fields of the rows that may not be data: blank rows, and the top of a file that `cat` has joined on.
@@ -44,6 +48,13 @@ impl FirstFields {
     }
 }
 
+/// Some rows of a text that have been cut.
+struct Stretch {
+    end: usize,
+    /// Where the last row that was used starts.
+    last_used: Option<usize>,
+}
+
 /// What becomes of an unusual row.
 enum Verdict {
     Use,
@@ -59,15 +70,20 @@ impl Layout<'_> {
             if text.ends_input { self.table.without_footer(&self.syntax, text.bytes) } else { text.bytes.len() };
         let rows = &text.bytes[..length];
         let mut sums = self.ledger.as_ref().map(|ledger| ledger.blank_sums(pass, text)).unwrap_or_default();
-        // One copy of the loop for each of the usual kinds of table, so that none pays for the others' rules.
-        let last = match self.syntax.dialect {
-            _ if !self.syntax.is_basic() => self.cut_rows::<false>(rows, emitter, &mut sums),
-            Dialect::Separated(ref bytes) if bytes.len() == 1 && sums.is_empty() => {
-                self.cut_rows::<true>(rows, emitter, &mut Sums::new())
-            }
-            Dialect::Quoted { .. } => self.cut_rows::<true>(rows, emitter, &mut sums),
-            _ => self.cut_rows::<true>(rows, emitter, &mut sums),
-        }?;
+        let mut grid = self.grid();
+        let mut start = 0;
+        let mut last = None;
+        while start < rows.len() {
+            let stretch = match &mut grid {
+                Some(grid) => match self.cut_grid(grid, rows, start, emitter, &mut sums)? {
+                    Some(stretch) => stretch,
+                    None => self.cut_rows(rows, start..rows.len().min(start + WINDOW), emitter, &mut sums)?,
+                },
+                None => self.cut_rows(rows, 0..rows.len(), emitter, &mut sums)?,
+            };
+            start = stretch.end;
+            last = stretch.last_used.or(last);
+        }
         if last.is_some() && emitter.selection.filter.is_some() {
             pass.context.evidence().found(&whole_row(emitter));
         }
@@ -80,14 +96,77 @@ impl Layout<'_> {
         ledger.enter(pass, text, sums, last)
     }
 
-    /// Returns where the last row that was used starts.
-    #[inline(always)]
-    fn cut_rows<'a, const BASIC: bool>(
+    /// A grid for this table, if its syntax is simple enough.
+    fn grid<'a>(&self) -> Option<Grid<'a>> {
+        let is_simple = self.syntax.is_basic() && self.syntax.line_end == LineEnd::Newline;
+        match (self.syntax.separator(), &self.syntax.dialect) {
+            (_, Dialect::Blanks) => None,
+            (&[separator], _) if is_simple => Some(Grid::new(separator, self.syntax.quote())),
+            _ => None,
+        }
+    }
+
+    /// Hands over the rows from `start` of `text` as columns, unless one of them needs a closer look.
+    fn cut_grid<'a>(
         &self,
+        grid: &mut Grid<'a>,
         text: &'a [u8],
+        start: usize,
         emitter: &mut Emitter<'a, '_>,
         sums: &mut Sums,
-    ) -> Result<Option<usize>> {
+    ) -> Result<Option<Stretch>> {
+        if !grid.read(&text[start..]) || !self.allowed_width(needed_fields(emitter)).contains(&grid.width()) {
+            return Ok(None);
+        }
+        let first_fields = grid.column(0);
+        let is_doubtful = |(row, field): (usize, &&[u8])| {
+            self.first_fields.may_have(field) && (self.may_be_header(field) || !self.is_row(grid.line(row)))
+        };
+        if first_fields.iter().enumerate().any(is_doubtful) {
+            return Ok(None);
+        }
+        let column = |&column: &usize| if column == 0 { Cow::from(&first_fields) } else { grid.column(column).into() };
+        let fields = emitter.binding.columns.iter().map(column).collect_vec();
+        let specials = [self.syntax.quote().unwrap_or(b'\t'), b'\t', b'\n'];
+        if grid.has_specials() && fields.iter().flat_map(|cells| &**cells).any(|cell| contains_any(specials, cell)) {
+            return Ok(None);
+        }
+        let rows = grid.rows();
+        let raw_rows = (0..if emitter.selection.keeps_rows() { rows } else { 0 }).map(|row| grid.line(row));
+        emitter.columns(RowBatch {
+            columns: FieldColumns { rows, fields: &fields.iter().map(|texts| Texts(texts)).collect_vec() },
+            raw_rows: &raw_rows.collect_vec(),
+            plain: true,
+            position_of: &|row| start + grid.start(row),
+        })?;
+        for (column, sum) in sums.iter_mut().filter(|(column, _)| *column < grid.width()) {
+            grid.column(*column).into_iter().for_each(|cell| add_cell(sum, cell));
+        }
+        Ok(Some(Stretch { end: start + grid.start(rows), last_used: Some(start + grid.start(rows - 1)) }))
+    }
+
+    /// Hands over, one by one, the rows of `text` that start within `range`.
+    fn cut_rows<'a>(
+        &self,
+        text: &'a [u8],
+        range: Range<usize>,
+        emitter: &mut Emitter<'a, '_>,
+        sums: &mut Sums,
+    ) -> Result<Stretch> {
+        // A copy of the loop for the usual kind of table, so that it does not pay for the others' rules.
+        match self.syntax.is_basic() {
+            true => self.cut_each_row::<true>(text, range, emitter, sums),
+            false => self.cut_each_row::<false>(text, range, emitter, sums),
+        }
+    }
+
+    fn cut_each_row<'a, const BASIC: bool>(
+        &self,
+        text: &'a [u8],
+        range: Range<usize>,
+        emitter: &mut Emitter<'a, '_>,
+        sums: &mut Sums,
+    ) -> Result<Stretch> {
         let needed = needed_fields(emitter);
         let (fewest, most) = match &self.alignment {
             Some(alignment) => (alignment.width().max(needed), alignment.width()),
@@ -96,26 +175,29 @@ impl Layout<'_> {
         let cuts_at_tabs =
             self.syntax.dialect == Dialect::Blanks || self.syntax.dialect == Dialect::Separated(vec![b'\t']);
         let plain = if cuts_at_tabs && self.syntax.line_end == LineEnd::Newline {
-            !has_lone_cr(text)
+            !has_lone_cr(&text[range.clone()])
         } else {
-            emitter.is_plain(text)
+            emitter.is_plain(&text[range.clone()])
         };
 
         let kept = sums.iter().map(|(column, _)| column + 1).fold(needed.max(1), usize::max);
         let mut rows = Rows::new(text, &self.syntax);
+        rows.skip_to(range.start);
         if most == usize::MAX {
             rows.stop_after(kept);
         }
         // The last place takes all the fields that are not kept.
         let fields = &mut vec![&text[..0]; kept + 1][..];
         let mut last = usize::MAX;
-        while let Some(row) = rows.next::<BASIC>(|index, field| fields[index.min(kept)] = field) {
+        while rows.position() < range.end
+            && let Some(row) = rows.next::<BASIC>(|index, field| fields[index.min(kept)] = field)
+        {
             let is_usual = row.quoting == Quoting::default()
                 && (fewest..=most).contains(&row.fields)
                 && !self.first_fields.may_have(fields[0]);
             emitter.raw_row = &text[row.start..row.end];
             if is_usual {
-                emitter.row(row.start, fields, plain)?;
+                emitter.row(row.start, fields, plain && row.end <= range.end)?;
             } else {
                 match self.examine(emitter, row, fields[0])? {
                     Verdict::Use => self.emit_unusual(emitter, row, fields)?,
@@ -126,12 +208,12 @@ impl Layout<'_> {
                     }
                 }
             }
-            if !sums.is_empty() {
-                add_row(sums, &fields[..row.fields.min(kept)]);
+            for (column, sum) in sums.iter_mut().filter(|(column, _)| *column < row.fields) {
+                add_cell(sum, fields[*column]);
             }
             last = row.start;
         }
-        Ok((last != usize::MAX).then_some(last))
+        Ok(Stretch { end: rows.position(), last_used: (last != usize::MAX).then_some(last) })
     }
 
     fn allowed_width(&self, needed: usize) -> RangeInclusive<usize> {
@@ -161,15 +243,11 @@ impl Layout<'_> {
         if line.starts_with(&UTF8_MARK) {
             return Ok(Verdict::Marked);
         }
-        if self.table.is_blank(&self.syntax, line) || self.table.stated_separator(line).is_some() {
+        if !self.is_row(line) {
             return Ok(Verdict::Drop);
         }
         hints::check_quotes(emitter.pass, text, row)?;
-        let may_be_header = match first_field {
-            [] => self.header.first().is_some_and(Vec::is_empty),
-            _ => self.first_fields.may_have(first_field) && self.header.iter().any(|name| same_name(name, first_field)),
-        };
-        if may_be_header && self.repeats_header(emitter, row)? {
+        if self.may_be_header(first_field) && self.repeats_header(emitter, row)? {
             return Ok(Verdict::Drop);
         }
         if row.quoting.overrun {
@@ -204,6 +282,20 @@ impl Layout<'_> {
                 .missed(&whole_row(emitter), || text.error_at(row.start, problem()).to_string());
         }
         Ok(Verdict::Drop)
+    }
+
+    /// Whether `line` is neither blank nor the top of a file that `cat` has joined on, apart from its header.
+    fn is_row(&self, line: &[u8]) -> bool {
+        !line.starts_with(&UTF8_MARK)
+            && !self.table.is_blank(&self.syntax, line)
+            && self.table.stated_separator(line).is_none()
+    }
+
+    fn may_be_header(&self, first_field: &[u8]) -> bool {
+        match first_field {
+            [] => self.header.first().is_some_and(Vec::is_empty),
+            _ => self.first_fields.may_have(first_field) && self.header.iter().any(|name| same_name(name, first_field)),
+        }
     }
 
     fn ends_in_empty_fields(&self, line: &[u8], count: usize) -> bool {

@@ -5,6 +5,7 @@
 
 mod aligned;
 mod cut;
+mod grid;
 mod header;
 mod hints;
 mod rows;

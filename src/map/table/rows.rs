@@ -65,6 +65,11 @@ impl<'a, 's> Rows<'a, 's> {
         }
     }
 
+    /// Where the next row starts.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     /// Goes on with a row that starts at `position`.
     #[inline(always)]
     pub fn skip_to(&mut self, position: usize) {

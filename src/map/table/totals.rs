@@ -149,15 +149,11 @@ impl Ledger {
     }
 }
 
-/// Adds a row's numbers to `sums`.
+/// Adds the number in `cell`, if it has one.
 #[inline(always)]
-pub fn add_row(sums: &mut Sums, fields: &[&[u8]]) {
-    for (column, sum) in sums {
-        match fields.get(*column).map(|field| (field, Plain::parse(field))) {
-            Some((_, Some(Plain { units, scale }))) => *sum += &Decimal::Small { units, scale },
-            Some((field, None)) => amount(field).into_iter().for_each(|number| *sum += &number),
-            None => {}
-        }
+pub fn add_cell(sum: &mut Decimal, cell: &[u8]) {
+    if let Some(number) = Plain::parse(cell).and_then(Plain::to_decimal).or_else(|| amount(cell)) {
+        *sum += &number;
     }
 }
 

@@ -1,0 +1,123 @@
+//! Works out the commonest expressions for a column of rows at once.
+//!
+//! These are short cuts. Each gives `None` for any expression or value that it is not sure of, and the
+//! [`Evaluator`](super::Evaluator) then decides row by row.
+
+use std::borrow::Cow;
+use std::iter::zip;
+
+use super::compare::{Comparison, Method};
+use super::{Expr, Operator};
+use crate::decimal::Plain;
+use crate::os::simd;
+use crate::record::columns::Cells;
+
+/// Some rows, as a column for each of the selection's fields.
+#[derive(Clone, Copy)]
+pub struct FieldColumns<'a> {
+    pub rows: usize,
+    pub fields: &'a [Cells<'a>],
+}
+
+impl<'a> FieldColumns<'a> {
+    /// For each row, whether `condition` holds.
+    pub fn test(self, condition: &Expr) -> Option<Vec<bool>> {
+        let fold = |conditions: &[Expr], join: fn(bool, bool) -> bool| {
+            let mut outcomes = conditions.iter().map(|condition| self.test(condition));
+            let first = outcomes.next()??;
+            outcomes.try_fold(first, |all, next| Some(zip(all, next?).map(|(a, b)| join(a, b)).collect()))
+        };
+        match condition {
+            Expr::Compare(comparison) => self.compare(comparison),
+            Expr::Not(condition) => Some(self.test(condition)?.into_iter().map(|holds| !holds).collect()),
+            Expr::All(conditions) => fold(conditions, |a, b| a & b),
+            Expr::Any(conditions) => fold(conditions, |a, b| a | b),
+            _ => None,
+        }
+    }
+
+    fn compare(self, comparison: &Comparison) -> Option<Vec<bool>> {
+        use std::cmp::Ordering::{Equal, Greater, Less};
+        let outcomes = [Some(Less), Some(Equal), Some(Greater), None].map(|order| comparison.holds(order));
+        let outcome = |order: std::cmp::Ordering| outcomes[(order as isize + 1) as usize];
+        let [left, right] = &comparison.sides;
+        match comparison.method {
+            Method::Numbers => self.pair(&self.numbers(left)?, &self.numbers(right)?, outcomes[3], |left, right| {
+                let (left, right, _) = aligned(left, right)?;
+                Some(outcome(left.cmp(&right)))
+            }),
+            Method::Bytes => {
+                let [mut left_bytes, mut right_bytes] = [Vec::new(), Vec::new()];
+                let left = self.cells(left)?.texts(self.rows, &mut left_bytes);
+                let right = self.cells(right)?.texts(self.rows, &mut right_bytes);
+                Some(zip(&*left, &*right).map(|(left, right)| outcome(simd::compare(left, right))).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// The value of an expression that needs no work.
+    pub fn cells(self, expr: &'a Expr) -> Option<Cells<'a>> {
+        match expr {
+            Expr::Field(field) => Some(self.fields[*field]),
+            Expr::Text(text) | Expr::Date(text) | Expr::Number(_, text) => Some(Cells::Constant(text)),
+            _ => None,
+        }
+    }
+
+    pub fn numbers(self, expr: &Expr) -> Option<Cow<'a, [Plain]>> {
+        match expr {
+            Expr::Field(field) => self.fields[*field].numbers(self.rows),
+            Expr::Number(number, _) => Some(vec![Plain::from_decimal(number)?; self.rows].into()),
+            Expr::Arithmetic(first, others) => {
+                others.iter().try_fold(self.numbers(first)?, |left, (operator, right)| {
+                    self.apply(*operator, &left, &self.numbers(right)?).map(Cow::Owned)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn apply(self, operator: Operator, left: &[Plain], right: &[Plain]) -> Option<Vec<Plain>> {
+        let at_one_scale = |apply: fn(i64, i64) -> Option<i64>| {
+            move |left, right| {
+                let (left, right, scale) = aligned(left, right)?;
+                Some(Plain { units: apply(left, right)?, scale })
+            }
+        };
+        match operator {
+            Operator::Add => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_add)),
+            Operator::Subtract => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_sub)),
+            Operator::Remainder => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_rem)),
+            Operator::Multiply => self.pair(left, right, Plain::MISSING, |left, right| {
+                Some(Plain { units: left.units.checked_mul(right.units)?, scale: left.scale + right.scale })
+            }),
+            Operator::Divide => None,
+        }
+    }
+
+    /// What `apply` makes of each pair of numbers, or `for_missing` where one of them is missing.
+    #[inline(always)]
+    fn pair<T: Copy>(
+        self,
+        left: &[Plain],
+        right: &[Plain],
+        for_missing: T,
+        apply: impl Fn(Plain, Plain) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let mut results = vec![for_missing; self.rows];
+        for (result, (&left, &right)) in zip(&mut results, zip(left, right)) {
+            if left.is_number() & right.is_number() {
+                *result = apply(left, right)?;
+            }
+        }
+        Some(results)
+    }
+}
+
+/// The units of both numbers at the greater of their scales, and that scale.
+#[inline(always)]
+fn aligned(left: Plain, right: Plain) -> Option<(i64, i64, u32)> {
+    let scale = left.scale.max(right.scale);
+    Some((left.units_at(scale)?, right.units_at(scale)?, scale))
+}
