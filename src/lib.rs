@@ -20,3 +20,4 @@ pub mod os;
 pub mod record;
 pub mod shuffle;
 pub mod stage;
+pub mod time;

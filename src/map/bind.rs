@@ -37,7 +37,9 @@ impl<'m> Pass<'m> {
     ) -> Result<Binding<'m>> {
         let fail = |problem| Error::Failed(format!("{name}: {problem}"));
         let names = schema.names();
-        let mut selection = Cow::Borrowed(selection::choose(&self.mapper.selections, path)?.among(&names));
+        let chosen = selection::choose(&self.mapper.selections, path)?;
+        let substitute = chosen.substitute_among(&names);
+        let mut selection = Cow::Borrowed(substitute.unwrap_or(chosen).among(&names));
         if selection.has_star {
             let every = self.every_column(schema).map_err(fail)?;
             selection = Cow::Owned(selection.within(&Surroundings { every })?);
@@ -48,7 +50,8 @@ impl<'m> Pass<'m> {
         let is_lossless = self.mapper.options.escaping == Escaping::Lossless;
         let items = heading.keys.iter().chain(&heading.values);
         let shows_type = items.map(|column| is_lossless && column.kind == ColumnKind::Json).collect();
-        let first = self.mapper.heading.get_or_init(|| heading);
+        let first =
+            self.mapper.heading.get_or_init(|| if substitute.is_some() { schema.heading(chosen) } else { heading });
         if selection.keeps_rows() && first.header.trim_end() != schema.header.trim_end() {
             return Err(fail(format!(
                 "the header {} differs from the first, {}, so the rows cannot be kept as they came; \

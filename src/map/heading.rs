@@ -14,6 +14,12 @@ pub struct Heading {
     pub header: Vec<u8>,
 }
 
+impl Heading {
+    pub fn columns(&self) -> Vec<Column> {
+        [&self.keys[..], &self.values].concat()
+    }
+}
+
 /// What the top of one input shows of its columns.
 #[derive(Debug)]
 pub struct Schema {

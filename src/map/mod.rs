@@ -11,6 +11,7 @@ mod backtrack;
 mod bind;
 mod emit;
 pub mod expr;
+mod folders;
 mod heading;
 mod json;
 mod matches;
@@ -143,6 +144,11 @@ impl Mapper {
     /// The heading once all input has been read. If that was empty, it is what the expressions alone tell.
     pub fn final_heading(&self) -> &Heading {
         self.heading.get_or_init(|| Schema::of_kind(ColumnKind::Text, &[""; 0]).heading(&self.selections[0]))
+    }
+
+    /// Whether the rows of `inputs` gain columns that are not in their text.
+    pub fn adds_columns(&self, inputs: &[Input]) -> bool {
+        inputs.iter().filter_map(Input::path).any(|path| !folders::columns(path).is_empty())
     }
 
     pub fn cutter(&self) -> &Cutter {

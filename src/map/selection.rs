@@ -55,6 +55,8 @@ pub struct Selection {
     doubts: Vec<Doubt>,
     /// If the expressions say `file`: the selection for an input that has a column of that name.
     pub(super) with_file_column: Option<Box<Selection>>,
+    /// The name of a column, and the selection for the inputs that have it.
+    substitute: Option<(&'static str, Box<Selection>)>,
 }
 
 impl Selection {
@@ -64,6 +66,15 @@ impl Selection {
             return Err(Error::Usage("a side of a join must know its width, so list its fields instead of *".into()));
         }
         Ok(selection)
+    }
+
+    /// Reads any input that has a column of this name with `other`. The heading stays that of this selection.
+    pub fn or_for_tables_with(self, column: &'static str, other: Self) -> Self {
+        Self { substitute: Some((column, Box::new(other))), ..self }
+    }
+
+    pub(super) fn substitute_among(&self, names: &[&[u8]]) -> Option<&Self> {
+        self.substitute.as_ref().filter(|(column, _)| names.contains(&column.as_bytes())).map(|(_, other)| &**other)
     }
 
     /// What this selection means for one input.
@@ -113,6 +124,7 @@ impl Selection {
             uses_file: file_reads > 0,
             doubts,
             with_file_column,
+            substitute: None,
         })
     }
 
@@ -128,13 +140,21 @@ impl Selection {
         }
     }
 
+    pub fn has_keys(&self) -> bool {
+        self.has_star_key || !self.keys.is_empty()
+    }
+
     pub fn has_star_key(&self) -> bool {
         self.has_star_key
     }
 
     /// The names that would change or refuse this selection, if columns had them.
     pub(super) fn telling_names(&self) -> impl Iterator<Item = &str> {
-        self.doubts.iter().map(Doubt::name).chain(self.with_file_column.as_ref().map(|_| FILE))
+        self.doubts
+            .iter()
+            .map(Doubt::name)
+            .chain(self.with_file_column.as_ref().map(|_| FILE))
+            .chain(self.substitute.as_ref().map(|(column, _)| *column))
     }
 
     /// What this selection means for columns of these names.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::{BoundStage, Operator, StageOptions, Tool};
 use crate::error::{Error, Result};
+use crate::format::table::Rows;
+use crate::hadoop::cluster::map_combiner::MapCombiner;
 use crate::hadoop::settings::{MAP_KEY_FIELDS, NO_SPLITS};
 use crate::hadoop::{Settings, Side, Task};
 use crate::io::input::Input;
@@ -49,7 +51,13 @@ impl MapSpec {
     pub(super) fn bind(self, stage: &StageOptions, task: Option<&Task>) -> Result<(KeyCut, Operator)> {
         let job_cut = task.map(|task| task.output_cut(task.side())).transpose()?;
         let separator = stage.key_cut(job_cut.unwrap_or_default()).separator;
-        let mapper = self.mapper(stage, task, &separator, Escaping::Backslash)?;
+        let mapper = match stage.asked_format() {
+            None => self.mapper(stage, task, &separator, Escaping::Backslash)?,
+            Some(_) if self.selections[0].side.is_some() => {
+                return Err(Error::Usage("the sides of a join are records for mr-reduce, so leave out --to".into()));
+            }
+            Some(_) => self.mapper(stage, task, b"\t", Escaping::Lossless)?,
+        };
         if task.is_some() && mapper.selections()[0].has_star_key() {
             return Err(Error::Usage("a job must know how many fields its key has, so -k cannot be *".into()));
         }
@@ -74,7 +82,24 @@ pub(super) fn run(stage: &BoundStage, mapper: &Mapper, task: Option<&Task>) -> R
     let start = if mid_file { Start::MidFile } else { Start::Top };
     let layout = if mapper.has_values() { Layout::Joined(separator.clone()) } else { Layout::KeyOnly };
     let shown = [Counter::MapInputRecords, Counter::MapOutputRecords];
+    if let Some(format) = options.asked_format() {
+        let heading = |_| mapper.final_heading().columns();
+        let layout = match mapper.selections()[0].has_keys() {
+            true if mapper.has_values() => Layout::Joined(b"\t".into()),
+            true => Layout::KeyOnly,
+            false => Layout::ValueOnly,
+        };
+        return options.run(Tool::Map, task, &shown, |context, output| {
+            options.write_table(format, Rows { layout, heading: &heading }, output, |sink| {
+                pump(&mapper.source(inputs, start, context), options.threads(task), context, sink)
+            })
+        });
+    }
+    let combiner = MapCombiner::of_task(task, separator)?;
     options.run(Tool::Map, task, &shown, |context, output| {
+        if let Some(combiner) = &combiner {
+            return combiner.run(&mapper.source(inputs, start, context), context, output);
+        }
         pump(&mapper.source(inputs, start, context), options.threads(task), context, |turn| {
             let writer = LineWriter::new(output, turn, &layout, options.line_end);
             if mapper.has_values() { Box::new(writer) } else { Box::new(NeverBlank { writer, separator }) }

@@ -140,7 +140,11 @@ impl Args {
             let (keys, values) = (stated(Clause::Key), stated(Clause::Value));
             let (keys, values) = if output == Rows::Table && side.is_none() {
                 let every_column = keys.is_none().then(|| vec!["*".to_owned()]);
-                (keys.unwrap_or_default(), values.or(every_column).unwrap_or_default())
+                let (keys, values) = (keys.unwrap_or_default(), values.or(every_column).unwrap_or_default());
+                if keys.iter().chain(&values).all(|list| list.trim().is_empty()) {
+                    return Err(usage("a table needs at least one column in -k or -v"));
+                }
+                (keys, values)
             } else {
                 let no_key = || usage("json has no default key; name a member with -k, as in -k user.name");
                 let keys = keys.or(default_key.map(|key| vec![key.into()])).ok_or_else(no_key)?;

@@ -32,8 +32,8 @@ impl StageCommand for Args {
     }
 
     fn spec(self) -> Result<StageSpec> {
-        let work = WorkSpec::Map(self.map_spec(Rows::Records)?);
-        let files = self.files();
-        Ok(StageSpec { options: self.stage.options(files), work })
+        let options = self.stage.clone().options(self.files());
+        let output = if options.asked_format().is_some() { Rows::Table } else { Rows::Records };
+        Ok(StageSpec { work: WorkSpec::Map(self.map_spec(output)?), options })
     }
 }
