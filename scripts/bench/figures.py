@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import RunError, Runner, Workload
+from commands import RunError
+from measure import Runner, Workload
+from wide import wide_suite
 from workloads import main_suite
 
 FIVE_LINES = "hello tom\nhello kitty\nhello jerry\nhello cat\nhello tom\n"
@@ -48,17 +50,30 @@ def growth(runner: Runner, workload: Workload, share: float = 1) -> str:
     """Compares a share of the input with a tenth of that."""
     ours, scale = workload.ours[0], runner.inputs.scale * share
     runners = (replace(runner, inputs=replace(runner.inputs, scale=s)) for s in (scale / 10, scale))
-    results = [r.measure(replace(workload, ours=[ours], peers=[])) for r in runners]
+    results = [r.measure(replace(workload, ours=[ours], peers=[], references=[])) for r in runners]
     if faults := [fault for result in results for fault in result.faults]:
         raise RunError(faults[0])
     small, large = (result.best[ours.name].seconds for result in results)
     return f"{large / small:.1f} times the time ({small:.3f} s to {large:.3f} s)"
 
 
-def figures(runner: Runner) -> dict[str, Callable[[], str]]:
-    """Each figure's name, and the function that measures it."""
+# Each figure's name, and the function that measures it.
+Figures = dict[str, Callable[[], str]]
+
+
+def growths(runner: Runner, workloads: list[Workload]) -> Figures:
+    return {f"ten times the input, {w.name}": partial(growth, runner, w) for w in workloads}
+
+
+def main_figures(runner: Runner) -> Figures:
     workloads = {workload.name: workload for workload in main_suite()}
-    launches = {name: partial(launch_time, runner, argv) for name, argv in LAUNCHES.items()}
-    growths = {name: partial(growth, runner, workloads[name]) for name in GROWING}
-    growths["into spilling"] = partial(growth, runner, workloads["spilling sort"], INTO_SPILLING)
-    return launches | {f"ten times the input, {name}": figure for name, figure in growths.items()}
+    into_spilling = partial(growth, runner, workloads["spilling sort"], INTO_SPILLING)
+    return {
+        **{name: partial(launch_time, runner, argv) for name, argv in LAUNCHES.items()},
+        **growths(runner, [workloads[name] for name in GROWING]),
+        "ten times the input, into spilling": into_spilling,
+    }
+
+
+def wide_figures(runner: Runner) -> Figures:
+    return growths(runner, wide_suite())

@@ -1,6 +1,7 @@
 """Seeded inputs, made on first use and cached. Delete the cache after changing a recipe."""
 
 import os
+import shlex
 import subprocess
 import sys
 import zlib
@@ -186,6 +187,77 @@ def long_keys(c: Chunk) -> list[Column]:
     return [b"/shared/prefix" * 72, words(c.rng, c.rows), b"\t", digits(c.serials() % 100), b"\n"]
 
 
+def drawn(c: Chunk, kinds: int, least: int = 1) -> Texts:
+    """Equally likely numbers from 1 to `kinds`."""
+    return c.rng.choice(digits(np.arange(1, kinds + 1), least), c.rows)
+
+
+def h2o(c: Chunk) -> list[Column]:
+    """The H2O db-benchmark's group-by table with K = 100, unsorted and without nulls."""
+    many = max(1, c.total // 100)
+    # Six decimals at most, as R prints them: without trailing zeros.
+    whole, fraction = np.divmod(c.rng.integers(10**8, size=c.rows), 10**6)
+    decimals = np.strings.rstrip(digits(fraction, 6), b"0")
+    return [
+        *(b"id", drawn(c, 100, 3), b",id", drawn(c, 100, 3), b",id", drawn(c, many, 10), b","),
+        *(drawn(c, 100), b",", drawn(c, 100), b",", drawn(c, many), b","),
+        *(drawn(c, 5), b",", drawn(c, 15), b","),
+        *(digits(whole), np.where(fraction > 0, b".", b""), decimals, b"\n"),
+    ]
+
+
+def regions(c: Chunk) -> list[Column]:
+    return [digits(c.serials() + 1), b",", names(c.rng, c.rows, 50), b"\n"]
+
+
+def orders(c: Chunk) -> list[Column]:
+    note = pick(c.rng, c.rows, b"", b'"late, ""fragile"" box"', b'"leave at the door, ring twice"')
+    return [
+        *(digits(c.serials()), b',"', words(c.rng, c.rows), b", ", names(c.rng, c.rows, WORDS)),
+        *(b'",', names(c.rng, c.rows, 1000), b",", drawn(c, 9), b",", *price(c.rng, c.rows)),
+        *(b",", note, b",2024-", drawn(c, 12, 2), b"-", drawn(c, 28, 2), b"\n"),
+    ]
+
+
+def clock(c: Chunk) -> list[Column]:
+    return [drawn(c, 23, 2), b":", drawn(c, 59, 2), b":", drawn(c, 59, 2)]
+
+
+def access_log(c: Chunk) -> list[Column]:
+    agent = pick(c.rng, c.rows, b"curl/8.5.0", b"Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0")
+    return [
+        *(b"10.", drawn(c, 254), b".", drawn(c, 254), b".", drawn(c, 254), b" - - ["),
+        *(drawn(c, 28, 2), b"/Mar/2024:", *clock(c), b' +0000] "'),
+        *(pick(c.rng, c.rows, b"GET", b"GET", b"POST"), b" /wiki/", words(c.rng, c.rows, 5000)),
+        *(b' HTTP/1.1" ', pick(c.rng, c.rows, b"200", b"200", b"200", b"304", b"404", b"500")),
+        *(b" ", digits(skewed(c.rng, c.rows, 3000)), b' "-" "', agent, b'"\n'),
+    ]
+
+
+def clicks(c: Chunk) -> list[Column]:
+    """Every id is distinct, users are even, and one page has half of the rows."""
+    month, day = drawn(c, 12, 2), drawn(c, 28, 2)
+    page = zipf(c.rng, c.rows, WORDS) * c.rng.integers(2, size=c.rows)
+    first, *others = (names(c.rng, c.rows, 200) for _ in range(3))
+    tags = [first, *(np.where(c.rng.random(c.rows) < 0.5, b"|" + t, b"") for t in others)]
+    return [
+        *(b"c", digits(scatter(c.serials())), b",2024-", month, b"-", day, b"T", *clock(c), b","),
+        *(day, b"/", month, b"/2024,u", drawn(c, max(1, c.total // 10)), b",/", vocabulary()[page]),
+        *(b",", *tags, b",", digits(skewed(c.rng, c.rows, 300)), b"\n"),
+    ]
+
+
+def accounts(c: Chunk) -> list[Column]:
+    return [b"u", digits(c.serials() + 1), b",", names(c.rng, c.rows, 200), b"\n"]
+
+
+def many_columns(c: Chunk) -> list[Column]:
+    columns: list[Column] = [names(c.rng, c.rows, 1000)]
+    for _ in range(199):
+        columns += [b",", drawn(c, 999)]
+    return [*columns, b"\n"]
+
+
 # The rows at scale 1, and their shape. In each input that a peer sorts, rows with equal keys are
 # equal throughout, so that an unstable sort gives the same output as a stable one.
 GENERATED: dict[str, tuple[int, Callable[[Chunk], list[Column]]]] = {
@@ -197,6 +269,15 @@ GENERATED: dict[str, tuple[int, Callable[[Chunk], list[Column]]]] = {
     "wide.tsv": (5_000_000, wide),
     "pairs.tsv": (20_000_000, pairs),
     "triples.tsv": (10_000_000, triples),
+    # For the suite of tables.
+    "h2o.csv": (10_000_000, h2o),
+    "regions.csv": (100_000, regions),
+    "orders.csv": (2_800_000, orders),
+    "access.log": (2_000_000, access_log),
+    # For the wide suite.
+    "clicks.csv": (2_000_000, clicks),
+    "accounts.csv": (200_000, accounts),
+    "columns.csv": (200_000, many_columns),
     # For the suite of tools.
     "text.txt": (4_500_000, text),
     "log.jsonl": (350_000, events),
@@ -208,9 +289,35 @@ GENERATED: dict[str, tuple[int, Callable[[Chunk], list[Column]]]] = {
     "long-keys.tsv": (50_000, long_keys),
 }
 
+# The names and types of each CSV file's columns.
+SCHEMAS = {
+    "h2o.csv": "id1 text, id2 text, id3 text, id4 int, id5 int, id6 int, v1 int, v2 int, v3 float",
+    "regions.csv": "id6 int, region text",
+    "orders.csv": "id int, buyer text, city text, quantity int, price float, note text, day text",
+    "clicks.csv": "id text, ts text, day text, account text, page text, tags text, ms int",
+    "accounts.csv": "account text, country text",
+    "columns.csv": ", ".join(["k text", *(f"c{number} int" for number in range(2, 201))]),
+}
+
+
+def schema(name: str) -> dict[str, str]:
+    return dict(column.split() for column in SCHEMAS[name].split(","))
+
+
+def by_duckdb(statement: str) -> str:
+    script = shlex.join([sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])"])
+    return f'{script} "{statement}"'
+
+
 # The input that each is made from, and the command that makes it.
 DERIVED: dict[str, tuple[str, str]] = {
     "words.txt.gz": ("words.txt", "gzip -n <$IN >$OUT"),
+    "words-mapped.tsv": (
+        "words.txt",
+        r"""mawk '{ for (i = 1; i <= NF; i++) n[$i]++ } END { for (w in n) print w, n[w] }' $IN |
+            sort -k1,1 | mawk '{ for (i = $2; i > 0; i--) print $1 "\t1" }' >$OUT""",
+    ),
+    "h2o.parquet": ("h2o.csv", by_duckdb("COPY (FROM '$IN') TO '$OUT' (FORMAT parquet)")),
     "sales.tsv.gz": ("sales.tsv", "gzip -n <$IN >$OUT"),
     "sales.tsv.bz2": ("sales.tsv", "bzip2 <$IN >$OUT"),
     "sales.tsv.zst": ("sales.tsv", "zstd <$IN >$OUT"),
@@ -237,6 +344,8 @@ def generate(name: str, scale: float, target: Path) -> None:
     total = max(1, round(full * scale))
     rng = default_rng(zlib.crc32(name.encode()))
     with target.open("wb") as file:
+        if name in SCHEMAS:
+            file.write(f"{','.join(schema(name))}\n".encode())
         for start in range(0, total, CHUNK_ROWS):
             rows = min(CHUNK_ROWS, total - start)
             columns = shape(Chunk(rng, start, rows, total))

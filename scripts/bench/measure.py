@@ -1,18 +1,18 @@
 """Times the contestants of a workload and checks that their outputs are equal."""
 
 import os
-import shlex
 import subprocess
-import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from commands import RunError, bash
 from inputs import Inputs
+from outputs import Bytes, Digest
 
-HERE = Path(__file__).resolve().parent
-CORES = len(os.sched_getaffinity(0))
+# A peer that takes this many times as long as the fastest is not run again.
+HOPELESS = 1.5
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Contestant:
     name: str
     # Shell commands (see prelude.sh) that all do the job. The fastest one counts.
     candidates: list[str]
+    # For an output of another shape than the workload's.
+    digest: Digest | None = None
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,22 @@ class Workload:
     inputs: str
     ours: list[Contestant]
     peers: list[Contestant]
-    # An untimed filter that every output passes through before it is compared.
-    normalise: str = "cat"
+    digest: Digest = field(default_factory=Bytes)
+    # Inputs that the commands name themselves, and that are not part of $IN.
+    side_inputs: str = ""
+    # These are timed and shown beside the peers, but do only a part of the job.
+    references: list[Contestant] = field(default_factory=list)
 
 
 @dataclass(frozen=True, order=True)
 class Run:
     seconds: float
+    # Of all processes, and for the engines with Python's start-up.
+    cpu_seconds: float
     # The peak resident memory of the largest process.
     peak_mib: float
     command: str
-    checksum: str
+    digest: str
 
 
 @dataclass
@@ -62,47 +69,20 @@ class Result:
         return self.best[peer].seconds / self.best[name].seconds
 
 
-class RunError(Exception):
-    """A command failed or wrote nothing."""
-
-
-def bash(command: str) -> list[str]:
-    return ["bash", "-c", f'source "$HERE/prelude.sh"; {command}']
-
-
-def query_command(engine: str, query: str) -> str:
-    """The command for an engine, which times itself. The shell fills in $IN and $OUT."""
-    script = shlex.join([sys.executable, str(HERE / "peers.py"), engine])
-    return f'{script} "{query}" "$SECONDS_FILE"'
-
-
-def checksum(output: Path, normalise: str, env: dict[str, str]) -> str:
-    parts = sorted(output.glob("part-*")) if output.is_dir() else [output]
-    argv = [*bash(f'cat "$@" </dev/null | {normalise} | cksum'), "bash", *map(str, parts)]
-    done = subprocess.run(argv, env=env, capture_output=True, text=True)
-    if done.returncode:
-        raise RunError(f"cannot read the output: {done.stderr.strip()}")
-    crc, size = done.stdout.split()
-    if size == "0":
-        raise RunError("the output is empty")
-    return f"{size} bytes with CRC {crc}"
-
-
 @dataclass(frozen=True)
 class Runner:
     inputs: Inputs
     binaries: Path
     repeat: int
+    # A command is not repeated once its runs have taken this many seconds.
+    patience: float
 
-    def once(self, workload: Workload, command: str) -> Run:
+    def once(self, workload: Workload, contestant: Contestant, command: str) -> Run:
         """Runs a fresh process in a fresh folder, whose removal is not timed."""
         with TemporaryDirectory(prefix="run-", dir=self.inputs.folder) as folder:
-            out, stdout, peak, own_time = (Path(folder, n) for n in ("out", "stdout", "kib", "s"))
+            out, stdout, usage, own_time = (Path(folder, n) for n in ("out", "stdout", "use", "s"))
             env = os.environ | {
                 "PATH": f"{self.binaries}{os.pathsep}{os.environ['PATH']}",
-                "LC_ALL": "C",
-                "CORES": str(CORES),
-                "HERE": str(HERE),
                 "TMPDIR": folder,
                 "SECONDS_FILE": str(own_time),
                 # Relative names need no quoting, wherever the data folder is.
@@ -110,7 +90,7 @@ class Runner:
                 "OUT": str(out.relative_to(self.inputs.folder)),
             }
             # GNU time starts the command because a child of ours would inherit our own peak.
-            argv = ["time", "-f", "%M", "-o", str(peak), *bash(command)]
+            argv = ["time", "-f", "%U %S %M", "-o", str(usage), *bash(command)]
             with stdout.open("wb") as sink:
                 start = time.perf_counter()
                 done = subprocess.run(
@@ -125,11 +105,15 @@ class Runner:
             if done.returncode:
                 reason = done.stderr[-600:].decode(errors="replace").strip()
                 raise RunError(f"status {done.returncode} from {command}\n{reason}")
+            user, system, peak_kib = map(float, usage.read_text().split())
+            output = out if out.exists() else stdout
+            files = sorted(output.glob("part-*")) if output.is_dir() else [output]
             return Run(
                 float(own_time.read_text()) if own_time.exists() else seconds,
-                int(peak.read_text()) / 1024,
+                user + system,
+                peak_kib / 1024,
                 command,
-                checksum(out if out.exists() else stdout, workload.normalise, env),
+                (contestant.digest or workload.digest)(files),
             )
 
     def warm(self, name: str) -> None:
@@ -138,22 +122,35 @@ class Runner:
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
 
+    def next_commands(self, result: Result, contestant: Contestant, runs: list[Run]) -> list[str]:
+        """At first every candidate, and then the fastest for as long as that is worth the time."""
+        if not runs:
+            return contestant.candidates
+        best = min(runs)
+        spent = sum(run.seconds for run in runs if run.command == best.command)
+        peer = result.fastest_peer() if contestant in result.workload.peers else None
+        hopeless = peer and best.seconds > HOPELESS * result.best[peer].seconds
+        return [] if hopeless or spent >= self.patience else [best.command]
+
     def measure(self, workload: Workload) -> Result:
-        """Runs every candidate once, then repeats each contestant's fastest. All are compared."""
-        for name in workload.inputs.split():
+        """The contestants take turns, so that a slow minute of the machine falls on all of them."""
+        for name in f"{workload.inputs} {workload.side_inputs}".split():
             self.warm(name)
         result = Result(workload)
-        outputs: dict[str, Run] = {}
-        for contestant in workload.ours + workload.peers:
+        entrants = [*workload.ours, *workload.peers, *workload.references]
+        runs: dict[str, list[Run]] = {contestant.name: [] for contestant in entrants}
+        for contestant in entrants * self.repeat:
+            if (own := runs.get(contestant.name)) is None:
+                continue
             try:
-                runs = [self.once(workload, command) for command in contestant.candidates]
-                runs += [self.once(workload, min(runs).command) for _ in range(self.repeat - 1)]
+                for command in self.next_commands(result, contestant, own):
+                    own.append(self.once(workload, contestant, command))
+                result.best[contestant.name] = min(own)
             except RunError as error:
                 result.faults.append(f"{contestant.name}: {error}")
-                continue
-            result.best[contestant.name] = min(runs)
-            outputs = {run.checksum: run for run in runs} | outputs
+                del runs[contestant.name]
+        outputs = {run.digest: run for own in runs.values() for run in own}
         if len(outputs) > 1:
-            kinds = (f"{run.checksum} from {run.command}" for run in outputs.values())
+            kinds = (f"{run.digest} from {run.command}" for run in outputs.values())
             result.faults.append("\n".join(["the outputs differ:", *kinds]))
         return result

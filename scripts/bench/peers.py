@@ -1,7 +1,7 @@
-"""Runs one query in one engine: `peers.py ENGINE QUERY SECONDS_FILE`.
+"""Runs one query in one engine: `peers.py ENGINE QUERY`, with $IN and $OUT filled in.
 
-The time that it writes leaves out Python's start-up, the import and the connection. Only the
-chosen engine is imported, so that the others do not count towards its memory.
+The time that it writes to $SECONDS_FILE leaves out Python's start-up, the import and the
+connection. Only the chosen engine is imported, so that the others do not count towards its memory.
 """
 
 import os
@@ -39,8 +39,9 @@ def polars() -> Execute:
 ENGINES = {"ClickHouse": clickhouse, "DuckDB": duckdb, "Polars": polars}
 
 if __name__ == "__main__":
-    engine, query, seconds_file = sys.argv[1:]
+    engine, query = sys.argv[1:]
+    query = query.replace("$IN", os.environ["IN"]).replace("$OUT", os.environ["OUT"])
     execute = ENGINES[engine]()
     start = time.perf_counter()
     execute(query)
-    Path(seconds_file).write_text(str(time.perf_counter() - start))
+    Path(os.environ["SECONDS_FILE"]).write_text(str(time.perf_counter() - start))

@@ -2,6 +2,8 @@
 # Shorthand for the benchmarks' commands. $IN names the input. The result is $OUT, a file or a
 # folder of parts, if the command makes it, and otherwise the command's standard output.
 set -o pipefail
+export LC_ALL=C
+unset PYTHONUNBUFFERED
 
 # Our driver. Hadoop's generic options, such as -D, must come first.
 job() { mr-run "$@" --quiet -input "$IN" -output "$OUT"; }

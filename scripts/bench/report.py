@@ -7,9 +7,10 @@ from html import escape
 from pathlib import Path
 from textwrap import indent
 
-from measure import CORES, Result
+from commands import CORES
+from measure import Result
 
-HEADER = f"{'workload':<24}{'contestant':<12}{'seconds':>9}{'peak MiB':>10}{'ratio':>8}"
+HEADER = f"{'workload':<24}{'contestant':<16}{'seconds':>9}{'CPU':>8}{'peak MiB':>10}{'ratio':>8}"
 
 
 def times(ratio: float | None) -> str:
@@ -19,7 +20,8 @@ def times(ratio: float | None) -> str:
 def lines(result: Result) -> str:
     name = result.workload.name
     rows = [
-        f"{name:<24}{who:<12}{run.seconds:>9.3f}{run.peak_mib:>10.0f}{times(result.ratio(who)):>8}"
+        f"{name:<24}{who:<16}{run.seconds:>9.3f}{run.cpu_seconds:>8.2f}{run.peak_mib:>10.0f}"
+        f"{times(result.ratio(who)):>8}"
         for who, run in result.best.items()
     ]
     return "\n".join(rows + [f"FAILED {name}\n{indent(fault, '    ')}" for fault in result.faults])
@@ -37,7 +39,8 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def results_table(results: list[Result]) -> str:
     """One row for each of our interfaces, with the fastest peer in bold."""
-    peers = list(dict.fromkeys(peer.name for r in results for peer in r.workload.peers))
+    others = (other for r in results for other in (*r.workload.peers, *r.workload.references))
+    peers = list(dict.fromkeys(other.name for other in others))
 
     def cell(result: Result, name: str) -> str:
         if (run := result.best.get(name)) is None:

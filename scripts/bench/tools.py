@@ -3,9 +3,11 @@
 import re
 import sys
 
+from commands import HERE
+from contestants import UNIX
 from inputs import PROSE
-from measure import HERE, Contestant, Workload
-from workloads import UNIX
+from measure import Contestant, Workload
+from outputs import Bytes
 
 
 def tools_suite() -> list[Workload]:
@@ -14,7 +16,7 @@ def tools_suite() -> list[Workload]:
         if line and not line.startswith("#"):
             name, inputs, ours, theirs, *normalise = re.split(r"  +", line)
             contestants = [Contestant("mrtools", [ours])], [Contestant(UNIX, [theirs])]
-            suite.append(Workload(name, inputs, *contestants, *normalise))
+            suite.append(Workload(name, inputs, *contestants, Bytes(*normalise)))
     if PROSE.exists():
         return suite
     print("Skipping the cases on prose, which need Debian's dict-gcide.", file=sys.stderr)

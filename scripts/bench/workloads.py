@@ -5,54 +5,22 @@ In the queries k is the key, v the value and line a whole line.
 
 import shutil
 
-from measure import Contestant, Workload, query_command
+from contestants import (
+    CLICKHOUSE_LINES,
+    DUCKDB_LINES,
+    HADOOP,
+    POLARS_LINES,
+    UNIX,
+    clickhouse,
+    clickhouse_tsv,
+    duckdb,
+    duckdb_tsv,
+    polars,
+    polars_tsv,
+    shell,
+)
+from measure import Contestant, Workload
 
-UNIX = "Unix"
-HADOOP = "Hadoop"
-
-
-def shell(name: str, *commands: str) -> Contestant:
-    return Contestant(name, list(commands))
-
-
-def engine(name: str, queries: list[str]) -> Contestant:
-    return Contestant(name, [query_command(name, query) for query in queries])
-
-
-def clickhouse(*selects: str) -> Contestant:
-    sink = "INSERT INTO FUNCTION file('$OUT', TSVRaw)"
-    return engine("ClickHouse", [f"{sink} {select}" for select in selects])
-
-
-def duckdb(*selects: str, settings: str = "") -> Contestant:
-    sink = r"TO '$OUT' (FORMAT csv, DELIMITER E'\t', HEADER false, QUOTE '')"
-    return engine("DuckDB", [f"{settings} COPY ({select}) {sink}" for select in selects])
-
-
-def polars(*frames: str) -> Contestant:
-    sink = r"'$OUT', separator='\t', include_header=False, quote_style='never', float_precision=2"
-    modes = ("streaming", "in-memory")
-    return engine("Polars", [f"{f}.sink_csv({sink}, engine='{m}')" for f in frames for m in modes])
-
-
-def clickhouse_tsv(columns: str) -> str:
-    return f"file('$IN', TSVRaw, '{columns}')"
-
-
-def duckdb_tsv(**columns: str) -> str:
-    dialect = r"delim = E'\t', header = false, quote = '', escape = '', auto_detect = false"
-    return f"read_csv('$IN', {dialect}, columns = {columns})"
-
-
-def polars_tsv(**columns: str) -> str:
-    schema = ", ".join(f"'{name}': pl.{kind}" for name, kind in columns.items())
-    dialect = r"separator='\t', has_header=False, quote_char=None"
-    return f"pl.scan_csv('$IN', {dialect}, schema={{{schema}}})"
-
-
-CLICKHOUSE_LINES = "file('$IN', LineAsString)"
-DUCKDB_LINES = duckdb_tsv(line="VARCHAR").replace(r"\t", r"\x01")
-POLARS_LINES = "pl.scan_lines('$IN')"
 BY_KEY = "GROUP BY k ORDER BY k"
 
 
@@ -112,7 +80,8 @@ def few_groups() -> Workload:
             *(
                 f"{polars_tsv(k='String', v=v)}.group_by('k').agg({polars_results}).sort('k')"
                 for v in ("Float64", "Decimal(18, 2)")
-            )
+            ),
+            to="cents",
         ),
         shell(UNIX, "grouped $IN -R 2 min 2 max 2 sum 2", f"awk '{awk}' $IN | sort -k1,1"),
     ]
