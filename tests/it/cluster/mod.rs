@@ -3,6 +3,7 @@
 mod differences;
 mod engine;
 mod formats;
+mod manual;
 mod parts;
 mod stages;
 
