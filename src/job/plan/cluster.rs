@@ -78,7 +78,7 @@ pub fn work_for_mapper(Plan { spec, properties, stages, .. }: &Plan) -> Option<&
     let is_text = |name: &str| properties.word(name).is_none_or(|id| id.eq_ignore_ascii_case("text"));
     let passes_records_as_they_are = properties.output_cut(Side::Map).is_ok_and(|cut| cut == mapper.cut)
         && ["stream.map.output", "stream.reduce.input", "stream.reduce.output"].into_iter().all(is_text)
-        && [mapper, next].iter().all(|stage| stage.options.output.is_none())
+        && [mapper, next].iter().all(|stage| stage.options.output.is_none() && stage.options.to.is_none())
         && next.options.encoding.is_none()
         && next.options.max_record.is_none();
     // A class of the user's may partition by the values.
