@@ -224,3 +224,27 @@ fn what_cannot_be_checked_is_an_error() {
     finds(&sandbox(), "-mapper yes --memory 1M", &["outgrow the memory"]);
     sandbox().fails("mr-run -input in -output out --seed 1", 1, &["--check"]);
 }
+
+#[test]
+fn what_a_submission_cannot_repair_fails_the_check() {
+    finds(&sandbox(), "-mapper cat -cmdenv 'X=a b'", &["would cut -cmdenv X"]);
+    finds(&sandbox(), "-mapper 'mr-map lines -z'", &["the mapper has -z"]);
+    finds(&sandbox(), "-mapper 'sed G' -reducer 'mr-reduce sum'", &["writes blank lines"]);
+    passes(&sandbox(), "-mapper 'sed G' -reducer cat");
+}
+
+#[test]
+fn an_input_that_hadoop_would_misread_fails_the_check() {
+    let made_by = |command: &str| {
+        let sandbox = sandbox();
+        sandbox.ok(&format!("mv in text; mkdir in; <text {command}"));
+        sandbox
+    };
+    finds(&made_by("gzip >in/log.1"), "-mapper cat", &["in/log.1 is compressed by gzip", "the suffix .gz"]);
+    finds(&made_by("cat >in/log.gz"), "-mapper cat", &["in/log.gz is not compressed"]);
+    finds(&made_by("mr-sort -o in/log.xz"), "-mapper cat", &["only with a plug-in"]);
+    finds(&made_by("iconv -t utf-16 >in/log"), "-mapper 'mr-map words'", &["in/log is UTF-16"]);
+    let with_cr = made_by("tr '\\n' '\\r' >in/log");
+    finds(&with_cr, "-mapper 'mr-map words'", &["in/log has CR line ends"]);
+    passes(&with_cr, "-mapper 'mr-map words' -D textinputformat.record.delimiter=$'\\r'");
+}

@@ -86,6 +86,7 @@ fn a_failed_stage_fails_our_stages_after_it() {
         "mr-map lines in missing",
         "mr-reduce sum bad",
         "mr-sort --no-such-option",
+        "mr-sort missing -o /dev/stdout",
         "mr-combine sum bad; mr-sort in",
         "mr-run -q -input in -output - -mapper false",
     ] {

@@ -7,6 +7,7 @@
 
 mod compare;
 mod memory;
+mod obstacles;
 mod sample;
 mod trial;
 mod verdict;
@@ -25,7 +26,6 @@ use trial::{MapTask, Outcome, Passes, Variation};
 
 use super::Job;
 use super::input::Splitter;
-use super::plan;
 use crate::error::{Error, Result};
 use crate::hadoop::Role;
 use crate::record::{Record, Records};
@@ -143,11 +143,8 @@ pub fn check(job: &Job, options: CheckOptions) -> Result<Verdict> {
     let mut check = Check { job, sample, variation, reference, rng: Rng::with_seed(options.seed), verdict };
     check.note_unread_input(check.reference.stopped_reading.clone());
     check.verdict.fault = check.first_fault()?;
-    for difference in &job.plan.differences {
-        if let plan::Difference::Refused(reason) = difference {
-            check.verdict.obstacles.push(reason.clone());
-        }
-    }
+    let files = check.variation.tasks.iter().map(|task| &task.split.pieces[0].file);
+    check.verdict.obstacles.extend(obstacles::find(&job.plan, files, &check.reference.mapped)?);
     Ok(check.verdict)
 }
 

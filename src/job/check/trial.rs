@@ -125,8 +125,8 @@ impl Variation {
         Ok(LocalPlan {
             properties,
             splits: self.tasks.iter().enumerate().map(|(rank, task)| Split { rank, ..task.split.clone() }).collect(),
-            // A cluster does not mend a combiner's keys.
-            steps: Steps { combiner, recut: None, ..plan.steps.clone() },
+            // A cluster neither mends a combiner's keys nor skips blank lines.
+            steps: Steps { combiner, recut: None, skips_blank_lines: false, ..plan.steps.clone() },
             sorting: plan.sorting.clone().map(|sorting| Sorting { spill: self.spill_rule(&sorting.spill), ..sorting }),
             // With the pipes that Hadoop has, it shows as soon as there that a command stops reading.
             limits: Limits { pipe_capacity: 64 << 10, ..plan.limits.clone() },

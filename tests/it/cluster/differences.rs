@@ -14,7 +14,7 @@ fn with_input(content: impl AsRef<[u8]>) -> Site {
 #[track_caller]
 fn repaired(site: &Site, job: &str, expected: &str) {
     assert_eq!(site.ok(&format!("mr-run -q -D mapreduce.job.maps=1 -input in -output - {job}")), expected);
-    assert_eq!(site.ok(&format!("{RUN} {job}; hadoop fs -cat $H/out/part-*")), expected);
+    assert_eq!(site.ok(&format!("{RUN} {job} >&2; hadoop fs -cat $H/out/part-*")), expected);
 }
 
 /// Checks that a job which runs on this machine is not submitted.
