@@ -8,8 +8,9 @@ use itertools::Itertools;
 
 use super::expr::{Field, Surroundings, listed, same_name};
 use super::heading::Schema;
-use super::selection::{self, FILE, Selection};
-use super::{Cutter, Escaping, Pass, json, matches, outline, table};
+use super::json::Framing;
+use super::selection::{self, Selection};
+use super::{Cutter, Escaping, Pass, folders, json, matches, table};
 use crate::error::{Error, Result, quoted};
 use crate::record::blocks::Text;
 use crate::record::cell::ColumnKind;
@@ -40,9 +41,17 @@ impl<'m> Pass<'m> {
         let chosen = selection::choose(&self.mapper.selections, path)?;
         let substitute = chosen.substitute_among(&names);
         let mut selection = Cow::Borrowed(substitute.unwrap_or(chosen).among(&names));
-        if selection.has_star {
-            let every = self.every_column(schema).map_err(fail)?;
-            selection = Cow::Owned(selection.within(&Surroundings { every })?);
+        let folders = folders::columns(path);
+        let is_json = matches!(self.mapper.cutter, Cutter::Json);
+        let has_nested_columns = !is_json && schema.columns.iter().any(|column| column.kind == ColumnKind::Json);
+        if selection.needs_surroundings() || !folders.is_empty() || has_nested_columns {
+            let every =
+                if selection.has_star { self.every_column(schema, &folders).map_err(fail)? } else { Vec::new() };
+            let tables: Vec<_> = selection.lookups().iter().map(|lookup| lookup.table(self.mapper)).try_collect()?;
+            let path = path.as_os_str().as_encoded_bytes();
+            let surroundings =
+                Surroundings { path, columns: &schema.columns, is_json, folders: &folders, tables: &tables, every };
+            selection = Cow::Owned(selection.within(&surroundings)?);
         }
         let columns = find_columns(&selection)?;
         selection.check_doubts(&names).map_err(fail)?;
@@ -65,8 +74,10 @@ impl<'m> Pass<'m> {
     }
 
     /// What `*` stands for in this input: the first input's columns, found by name.
-    fn every_column(&self, schema: &Schema) -> Result<Vec<(Vec<u8>, Field)>, String> {
+    fn every_column(&self, schema: &Schema, folders: &[(Vec<u8>, Vec<u8>)]) -> Result<Vec<(Vec<u8>, Field)>, String> {
         let mut own = schema.every.clone();
+        let added = folders.iter().filter(|(name, _)| !schema.every.iter().any(|(other, _)| same_name(name, other)));
+        own.extend(added.map(|(name, _)| (name.clone(), Field::named(name))));
         let first = self.mapper.every_name.get_or_init(|| own.iter().map(|(name, _)| name.clone()).collect());
         let remedy = "list the columns that all the inputs have, or read each by itself";
         let mut take = |name: &Vec<u8>| {
@@ -91,24 +102,12 @@ impl<'m> Pass<'m> {
     }
 
     /// The columns of the input that starts with `text`, for a cutter that reads no header.
-    pub(super) fn schema(&self, text: &Text) -> Result<Schema> {
+    pub(super) fn schema(&self, text: &Text, framing: Framing) -> Result<Schema> {
         Ok(match &self.mapper.cutter {
             Cutter::Words(_) => Schema::numbered(&["word"], 1),
             Cutter::Regex(pattern) => matches::schema(pattern),
-            Cutter::Json => json::schema(self, text)?,
+            Cutter::Json => json::schema(self, text, framing)?,
             _ => Schema::numbered(&["line"], 1),
         })
-    }
-
-    /// Fails if `file` has stood for the input's name so far, and now a JSON record has such a member.
-    pub(super) fn check_file_member(&self, text: &Text, selection: &Selection) -> Result<()> {
-        if selection.with_file_column.is_some()
-            && let Some(line) = outline::line_with_member(text.bytes, self.line_end(), FILE)
-        {
-            let problem = "this record has a member \"file\", which the first ones lack; \
-                           write col(\"file\") for the member, or file() for the input's name";
-            return Err(text.error_at(text.position_of(line), problem));
-        }
-        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a cutter's rows into records.
 
 mod columns;
+mod expand;
 
 use std::cell::Cell;
 
@@ -10,8 +11,9 @@ use memchr::memchr;
 use self::columns::Gathered;
 pub use self::columns::RowBatch;
 use super::expr::{Evaluator, Expr, Problem};
+use super::json::value::write_on_one_line;
 use super::json::{STRING_MARK, needs_mark};
-use super::{Binding, Escaping, Pass, Selection};
+use super::{Binding, Cutter, Escaping, Pass, Selection};
 use crate::error::{Result, quoted};
 use crate::os::simd::{append, contains_any};
 use crate::record::blocks::Text;
@@ -32,7 +34,7 @@ impl<'a> Direct<'a> {
         let constant = match (tag, items) {
             (tag, []) => tag.unwrap_or_default(),
             (None, [Expr::Field(field)]) => return Some(Self::Column(binding.columns[*field])),
-            (None, [Expr::Text(text) | Expr::Number(_, text)]) => text,
+            (None, [Expr::Text(text) | Expr::Folder(text) | Expr::Number(_, text)]) => text,
             (None, [Expr::File]) => &binding.file,
             _ => return None,
         };
@@ -95,10 +97,11 @@ impl<'a, 's> Emitter<'a, 's> {
                 (Some(Direct::Constant(_)), Some(Direct::Constant(_))) => None,
                 // Each field must be searched for the separator.
                 _ if options.separator != b"\t" => None,
-                _ if selection.filter.is_some() || selection.keeps_rows() => None,
+                _ if selection.filter.is_some() || selection.keeps_rows() || !selection.expansions.is_empty() => None,
                 (key, value) => key.zip(value).map(Into::into),
             };
-        let evaluator = Evaluator::new(&selection.fields, &binding.file, options.read.max_record);
+        let evaluator = Evaluator::new(&selection.fields, &binding.file, options.read.max_record)
+            .with_room(selection.expansions.len(), selection.parts.len());
         let batch = Batcher::new(text, sink);
         Self {
             pass,
@@ -156,11 +159,9 @@ impl<'a, 's> Emitter<'a, 's> {
         let is_collection = |&field: &usize| matches!(row[field], [b'[' | b'{', ..]) && !is_string(row[field]);
         self.evaluator.collections.extend((0..self.binding.columns.len()).filter(is_collection));
         self.evaluator.strings.extend((0..self.binding.columns.len()).filter(|&field| is_string(row[field])));
-        self.encoded_row(
-            position,
-            row,
-            |value, out| if is_string(value) { decode(value, out) } else { append(out, value) },
-        )?;
+        self.encoded_row(position, row, |value, out| {
+            if is_string(value) { decode(value, out) } else { write_on_one_line(value, out) }
+        })?;
         self.evaluator.collections.clear();
         self.evaluator.strings.clear();
         Ok(())
@@ -198,10 +199,18 @@ impl<'a, 's> Emitter<'a, 's> {
     #[inline(never)]
     pub fn build<'r>(&mut self, position: usize, field: impl Fn(usize) -> &'r [u8], plain: bool) -> Result<()> {
         self.send_gathered()?;
-        if !self.is_wanted(position, &field)? {
-            return Ok(());
+        if !self.passes(&self.selection.filter, position, &field)? {
+            Ok(())
+        } else if self.selection.expansions.is_empty() {
+            self.write(position, &field, plain)
+        } else {
+            self.expand(0, position, &field, plain)
         }
-        match self.write_record(&field, plain) {
+    }
+
+    #[inline(always)]
+    fn write<'r>(&mut self, position: usize, field: &impl Fn(usize) -> &'r [u8], plain: bool) -> Result<()> {
+        match self.write_record(field, plain) {
             Ok(()) => self.batch.push_built(position),
             Err(problem) => {
                 self.batch.built.abandon();
@@ -231,6 +240,7 @@ impl<'a, 's> Emitter<'a, 's> {
     /// Returns how many records were written.
     pub fn finish(mut self) -> Result<usize> {
         self.send_gathered()?;
+        self.report_parts();
         let written = self.batch.finish()?;
         if self.pass.mapper.options.bad_data == BadData::Skip && (written > 0 || self.has_filtered) {
             self.pass.context.evidence().found(&good_row(self.selection));
@@ -238,8 +248,13 @@ impl<'a, 's> Emitter<'a, 's> {
         Ok(written)
     }
 
-    fn is_wanted<'r>(&mut self, position: usize, field: &dyn Fn(usize) -> &'r [u8]) -> Result<bool> {
-        let Some(filter) = &self.selection.filter else { return Ok(true) };
+    fn passes<'r>(
+        &mut self,
+        filter: &Option<Expr>,
+        position: usize,
+        field: &dyn Fn(usize) -> &'r [u8],
+    ) -> Result<bool> {
+        let Some(filter) = filter else { return Ok(true) };
         match self.evaluator.test(filter, field) {
             Ok(is_wanted) => {
                 self.has_filtered |= !is_wanted;
@@ -257,7 +272,8 @@ impl<'a, 's> Emitter<'a, 's> {
         self.batch.built.end_key();
         self.write_items(self.selection.tag(), values, value_types, field, plain)?;
         if self.selection.keeps_rows() {
-            append(&mut self.batch.built.bytes, self.raw_row);
+            let write = if matches!(self.pass.mapper.cutter, Cutter::Json) { write_on_one_line } else { write_as_is };
+            write(self.raw_row, &mut self.batch.built.bytes);
         }
         self.batch.built.end_value();
         Ok(())
@@ -300,6 +316,10 @@ impl<'a, 's> Emitter<'a, 's> {
         }
         Ok(())
     }
+}
+
+fn write_as_is(bytes: &[u8], out: &mut Vec<u8>) {
+    append(out, bytes);
 }
 
 /// The subject of evidence that `--skip-bad` has left something.

@@ -2,7 +2,7 @@
 
 use super::Pattern;
 use super::emit::Emitter;
-use super::expr::{Field, Step};
+use super::expr::Field;
 use super::heading::Schema;
 use crate::error::Result;
 use crate::record::scan::LineEnd;
@@ -27,7 +27,7 @@ pub fn schema(pattern: &Pattern) -> Schema {
     let named =
         |(name, field): (Vec<u8>, _), own: &&str| (if own.is_empty() { name } else { own.as_bytes().into() }, field);
     schema.every = match names.len() - 2 {
-        0 => vec![(b"match".into(), Field::Name(vec![Step::Member("match".into())]))],
+        0 => vec![(b"match".into(), Field::named(b"match"))],
         groups => Schema::numbered(&[""; 0], groups).every.into_iter().zip(&names).map(|(a, b)| named(a, b)).collect(),
     };
     schema

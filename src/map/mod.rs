@@ -14,8 +14,8 @@ pub mod expr;
 mod folders;
 mod heading;
 mod json;
+mod lookup;
 mod matches;
-mod outline;
 mod pattern;
 mod selection;
 mod sieve;
@@ -30,7 +30,9 @@ use self::emit::Emitter;
 use self::expr::Field;
 pub use self::heading::Heading;
 use self::heading::Schema;
+use self::json::Framing;
 pub use self::json::{STRING_MARK, is_json_literal};
+pub use self::lookup::Lookup;
 pub use self::pattern::Pattern;
 use self::selection::STDIN;
 pub use self::selection::{JoinSide, Request, Selection, Values, list_files};
@@ -92,6 +94,9 @@ pub struct Options {
     pub escaping: Escaping,
     pub subfolders: Subfolders,
     pub bad_data: BadData,
+    /// The most bytes that the tables of lookups may take.
+    pub lookup_memory: usize,
+    pub is_in_task: bool,
     /// The file that standard input stands for.
     pub stdin_file: Option<PathBuf>,
     /// Set where the input may be only a piece of a file: what the user can add to keep files whole.
@@ -130,7 +135,10 @@ impl Mapper {
     pub fn new(cutter: Cutter, mut selections: Vec<Selection>, options: Options) -> Result<Self> {
         selection::tag_sides(&mut selections)?;
         for selection in &selections {
-            cutter.columns(&selection.fields).map_err(Error::Usage)?;
+            // A name may turn out to be that of a folder, so it has to wait until the files are known.
+            let numbers: Vec<_> =
+                selection.fields.iter().filter(|field| matches!(field, Field::Number(_))).cloned().collect();
+            cutter.columns(&numbers).map_err(Error::Usage)?;
         }
         let (heading, every_name, json_members) = Default::default();
         Ok(Self { cutter, selections, options, heading, every_name, json_members })
@@ -148,7 +156,8 @@ impl Mapper {
 
     /// Whether the rows of `inputs` gain columns that are not in their text.
     pub fn adds_columns(&self, inputs: &[Input]) -> bool {
-        inputs.iter().filter_map(Input::path).any(|path| !folders::columns(path).is_empty())
+        self.lookup_files().next().is_some()
+            || inputs.iter().filter_map(Input::path).any(|path| !folders::columns(path).is_empty())
     }
 
     pub fn cutter(&self) -> &Cutter {
@@ -181,12 +190,25 @@ impl Mapper {
     /// Whether it matters where one file ends and the next begins.
     pub fn tells_files_apart(&self) -> bool {
         matches!(&self.cutter, Cutter::Table(table) if table.has_margins())
+            || self.options.stdin_file.as_ref().is_some_and(|path| !folders::columns(path).is_empty())
             || self.selections.iter().any(|selection| selection.side.is_some() || selection.uses_file)
     }
 
     /// The inputs that `files` stand for, and any other file that a side of a join names.
     pub fn list_inputs(&self, files: &[PathBuf]) -> Result<Vec<Input>> {
-        selection::list_inputs(&self.selections, files, &self.options.subfolders)
+        let inputs = selection::list_inputs(&self.selections, files, &self.options.subfolders)?;
+        for selection in self.selections.iter().filter(|selection| !selection.needs_surroundings()) {
+            if !self.adds_columns(&inputs) {
+                self.cutter.columns(&selection.fields).map_err(Error::Usage)?;
+            }
+        }
+        self.selections[0].lookups().iter().try_for_each(|lookup| lookup.table(self).map(drop))?;
+        Ok(inputs)
+    }
+
+    /// The files of the lookups, which a job has to ship to its tasks.
+    pub fn lookup_files(&self) -> impl Iterator<Item = &Path> {
+        self.selections[0].lookups().iter().map(|lookup| lookup.path.as_path())
     }
 
     /// The records of `inputs`.
@@ -225,6 +247,8 @@ pub struct Pass<'m> {
 #[derive(Clone, Default)]
 pub struct InputState<'m> {
     skipped_lines: usize,
+    /// How JSON is laid out, once a text has shown it.
+    framing: Option<Framing>,
     /// Set once the rows have begun.
     binding: Option<Arc<Binding<'m>>>,
 }
@@ -266,6 +290,7 @@ impl<'m> Parser for Pass<'m> {
     fn whole_records(&self, bytes: &[u8], state: &InputState) -> usize {
         match &self.mapper.cutter {
             Cutter::Table(table) => table.whole_records(self, bytes, state),
+            Cutter::Json => json::whole_records(state.framing, bytes, self.line_end()),
             _ => whole_lines(bytes, self.line_end()),
         }
     }
@@ -275,7 +300,8 @@ impl<'m> Parser for Pass<'m> {
             Cutter::Table(table) => table.prepare(self, text, state),
             _ if state.binding.is_some() => Ok(0),
             _ => {
-                state.binding = Some(Arc::new(self.bind_by_cutter(text, &self.schema(text)?)?));
+                let framing = *state.framing.insert(Framing::of_text(text));
+                state.binding = Some(Arc::new(self.bind_by_cutter(text, &self.schema(text, framing)?)?));
                 Ok(0)
             }
         }
@@ -290,7 +316,7 @@ impl<'m> Parser for Pass<'m> {
             Cutter::Lines => words::cut_lines(text.bytes, &mut emitter),
             Cutter::Regex(pattern) => matches::cut(pattern, text.bytes, &mut emitter),
             Cutter::Table(_) => binding.layout.iter().try_for_each(|layout| layout.cut(&mut emitter)),
-            Cutter::Json => self.check_file_member(text, &binding.selection).and_then(|()| json::cut(&mut emitter)),
+            Cutter::Json => state.framing.into_iter().try_for_each(|framing| json::cut(framing, &mut emitter)),
         }?;
         self.context.count(Counter::MapOutputRecords, emitter.finish()?);
         Ok(())

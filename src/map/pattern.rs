@@ -54,8 +54,23 @@ impl Pattern {
         self.variants[Self::variant_for(text)].is_match(text)
     }
 
+    /// The text of a group in the first match; empty if there is none.
+    pub(super) fn extract<'t>(&self, text: &'t [u8], group: usize) -> &'t [u8] {
+        let regex = &self.variants[Self::variant_for(text)];
+        let found = if group == 0 { regex.find(text) } else { regex.captures(text).and_then(|all| all.get(group)) };
+        found.map_or(b"", |found| found.as_bytes())
+    }
+
+    pub(super) fn has_group(&self, number: usize) -> bool {
+        number < self.variants[0].captures_len()
+    }
+
+    pub(super) fn group_named(&self, name: &str) -> Option<usize> {
+        self.variants[0].capture_names().position(|other| other == Some(name))
+    }
+
     pub fn has_groups(&self) -> bool {
-        self.variants[0].captures_len() > 1
+        self.has_group(1)
     }
 }
 

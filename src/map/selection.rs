@@ -1,11 +1,13 @@
 //! What to make of each row, and for which files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
-use super::expr::{Doubt, Expr, Field, FileWord, Label, Scope, Surroundings, Uses, same_name};
+use super::expr::{Doubt, Expansion, Expr, Field, FileWord, Label, Scope, Surroundings, Uses, same_name};
+use super::lookup::Lookup;
 use crate::error::{Error, Result};
 use crate::io::input::Input;
 use crate::io::listing::{Lister, Subfolders, partition};
@@ -17,11 +19,12 @@ pub const STDIN: &str = "-";
 pub const FILE: &str = "file";
 
 /// A selection as the user wrote it. Each key and value is a list of expressions, and may be empty.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub keys: Vec<String>,
     pub values: Values,
     pub conditions: Vec<String>,
+    pub lookups: Vec<Arc<Lookup>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +32,12 @@ pub enum Values {
     Listed(Vec<String>),
     /// The row exactly as it came, without its line end, and not escaped.
     RawRow,
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
 }
 
 /// The keys, values and condition for some or all of the inputs.
@@ -45,6 +54,13 @@ pub struct Selection {
     request: Request,
     file_word: FileWord,
     pub filter: Option<Expr>,
+    /// The loops, from the outermost, that make records of a row which has passed the `filter`.
+    pub expansions: Vec<Expansion>,
+    /// The conditions that have to wait for the expansions.
+    pub late_filter: Option<Expr>,
+    /// The name of each part of a JSON value that is read.
+    pub(super) parts: Vec<String>,
+    uses_path: bool,
     /// What [`Expr::Field`] indexes.
     pub fields: Vec<Field>,
     /// The indexes of the fields that the values read.
@@ -92,6 +108,7 @@ impl Selection {
         let items = |option, lists: &[String]| -> Result<Vec<Expr>> {
             lists.iter().map(|list| scope.list(option, list)).flatten_ok().collect()
         };
+        request.lookups.iter().try_for_each(|lookup| scope.join(lookup))?;
         let keys = items("-k", &request.keys)?;
         let has_star_key = scope.has_star();
         let first_value_read = scope.reads();
@@ -101,9 +118,25 @@ impl Selection {
         };
         let value_reads = first_value_read..scope.reads();
         let mut conditions: Vec<_> = request.conditions.iter().map(|text| scope.condition(text)).try_collect()?;
-        let filter = if conditions.len() > 1 { Some(Expr::All(conditions)) } else { conditions.pop() };
-        let Uses { fields, reads, file_reads, has_file_word, may_be_empty, doubts, labels, has_star, .. } =
-            scope.finish();
+        let late = conditions.split_off(conditions.iter().take_while(|(_, is_late)| !is_late).count());
+        let [filter, late_filter] = [conditions, late].map(|conditions| {
+            let mut all = conditions.into_iter().map(|(condition, _)| condition).collect_vec();
+            if all.len() > 1 { Some(Expr::All(all)) } else { all.pop() }
+        });
+        let Uses {
+            fields,
+            reads,
+            file_reads,
+            has_file_word,
+            may_be_empty,
+            doubts,
+            labels,
+            has_star,
+            has_path,
+            expansions,
+            parts,
+            ..
+        } = scope.finish();
         let with_file_column = match has_file_word {
             true => Some(Box::new(Self::parse(side.clone(), request.clone(), FileWord::Column, surroundings)?)),
             false => None,
@@ -118,6 +151,10 @@ impl Selection {
             request,
             file_word,
             filter,
+            expansions: expansions.into_iter().map(|(_, expansion)| expansion).collect(),
+            late_filter,
+            parts,
+            uses_path: has_path,
             fields,
             value_fields: reads[value_reads].to_vec(),
             may_be_empty,
@@ -126,6 +163,18 @@ impl Selection {
             with_file_column,
             substitute: None,
         })
+    }
+
+    pub fn lookups(&self) -> &[Arc<Lookup>] {
+        &self.request.lookups
+    }
+
+    /// Whether a name may stand for something else than a field, or the expressions depend on the input in another way.
+    pub(super) fn needs_surroundings(&self) -> bool {
+        let is_alias = |name: Vec<u8>| self.labels.iter().any(|label| label.name.as_ref() == Some(&name));
+        let may_use_alias =
+            !self.request.conditions.is_empty() && self.fields.iter().flat_map(Field::prefixes).any(is_alias);
+        self.has_star || self.uses_path || !self.lookups().is_empty() || may_use_alias
     }
 
     /// Whether the value is the row as it came.
@@ -148,13 +197,12 @@ impl Selection {
         self.has_star_key
     }
 
-    /// The names that would change or refuse this selection, if columns had them.
-    pub(super) fn telling_names(&self) -> impl Iterator<Item = &str> {
-        self.doubts
-            .iter()
-            .map(Doubt::name)
-            .chain(self.with_file_column.as_ref().map(|_| FILE))
-            .chain(self.substitute.as_ref().map(|(column, _)| *column))
+    /// Whether the names of an input's columns could change or refuse this selection.
+    pub(super) fn depends_on_names(&self) -> bool {
+        !self.doubts.is_empty()
+            || self.with_file_column.is_some()
+            || self.substitute.is_some()
+            || self.needs_surroundings()
     }
 
     /// What this selection means for columns of these names.

@@ -41,6 +41,9 @@ impl MapSpec {
             escaping,
             subfolders: self.subfolders,
             bad_data: stage.bad_data,
+            // The other half is for the work on the records.
+            lookup_memory: stage.memory(None) / 2,
+            is_in_task: task.is_some(),
             stdin_file: map_task.and_then(|task| task.get("mapreduce.map.input.file")).map(Into::into),
             whole_files_remedy: map_task.map(|_| NO_SPLITS),
         };

@@ -128,8 +128,8 @@ fn json_members_are_found_by_path() {
 #[test]
 fn malformed_json_is_bad_data() {
     fails("{\"a\":1}\r\n{\"a\":1,\"b\":tru}\n", "json -k a", 1, &["in:2", "column 12", "expected a value"]);
-    fails("{\n\"a\":1}\n", "json -k a", 1, &["in:1", "spans lines"]);
-    fails("[{\"a\":1}]\n", "json -k a", 1, &["array"]);
+    fails("{\"a\":\n{\"a\":1}\n{}\n", "json -k a", 1, &["in:1", "cut off"]);
+    fails("[{\"a\":1},\n2]\n", "json -k a", 1, &["in:2", "expected an object"]);
     fails(&format!("{{\"a\":{}", "[".repeat(100_000)), "json -k a", 1, &["512 levels"]);
     let outcome = sandbox("{\"a\":\"x\n{\"a\":2}\n{\"a\":3}x").run("mr-map json -k a --skip-bad in");
     assert_eq!((&*outcome.stdout, &*outcome.stderr), ("2\t1\n", "mr-map: skipped 2 bad records\n"));

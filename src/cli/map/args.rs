@@ -134,6 +134,7 @@ impl Args {
             Cutter::Regex(pattern) if !pattern.has_groups() => Some("match"),
             _ => Some("$1"),
         };
+        let lookups = self.reading.lookups(self.cutter, cutter)?;
         let select = |side: Option<JoinSide>, own: &[(Clause, String)]| {
             let stated =
                 |kind| [own, common].into_iter().map(|clauses| texts(clauses, kind)).find(|all| !all.is_empty());
@@ -154,7 +155,7 @@ impl Args {
                 (keys, values.unwrap_or_else(|| vec![if side.is_some() { "" } else { "(1)" }.into()]))
             };
             let conditions = [texts(common, Clause::Where), texts(own, Clause::Where)].concat();
-            Selection::new(side, Request { keys, values: Values::Listed(values), conditions })
+            Selection::new(side, Request { keys, values: Values::Listed(values), conditions, lookups: lookups.clone() })
         };
         if sides.is_empty() {
             return Ok(vec![select(None, &[])?]);

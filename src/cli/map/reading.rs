@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::sync::Arc;
 
 use clap::ValueEnum;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
@@ -11,14 +13,20 @@ use itertools::Itertools;
 use crate::cli::stage::{Separator, separator_parser};
 use crate::error::{Error, Result};
 use crate::io::listing::Subfolders;
-use crate::map::{Cutter, Dialect, HeaderRow, Pattern, Syntax, Table, Words};
+use crate::map::{Cutter, Dialect, HeaderRow, Lookup, Pattern, Syntax, Table, Words, list_files};
 use crate::record::scan::LineEnd;
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct ReadingArgs {
     /// Enter every folder within a folder, and not only those named NAME=VALUE
     #[arg(short, long)]
     recursive: bool,
+    /// Add the columns of the matching row of FILE, as NAME.column [default NAME: the file's stem]
+    #[arg(long, value_name = "[NAME=]FILE", requires = "on")]
+    lookup: Vec<String>,
+    /// Match the lookup's column KEY with EXPR [default EXPR: the column of the same name]
+    #[arg(long, value_name = "KEY[=EXPR],…", requires = "lookup")]
+    on: Vec<String>,
 
     /// Take Unicode's words, without the punctuation around them
     #[arg(long, help_heading = "Options of words")]
@@ -31,7 +39,7 @@ pub struct ReadingArgs {
     table: TableArgs,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Options of fields, tsv and csv")]
 struct TableArgs {
     /// Cut the input at SEP [default: a comma for csv, otherwise a tab]
@@ -121,7 +129,25 @@ impl ReadingArgs {
             ("--escape", valued(&table.escape)),
             ("--ragged", flag(table.ragged)),
         ];
-        options.into_iter().filter_map(|(option, value)| Some((option, value?))).collect()
+        let lookups = self.lookup.iter().zip(&self.on).flat_map(|(file, on)| [("--lookup", file), ("--on", on)]);
+        let options = options.into_iter().filter_map(|(option, value)| Some((option, value?)));
+        options.chain(lookups.map(|(option, value)| (option, Some(value.into())))).collect()
+    }
+
+    /// The lookups of an input that is read as `name`, with `cutter`.
+    pub fn lookups(&self, name: CutterName, cutter: &Cutter) -> Result<Vec<Arc<Lookup>>> {
+        if self.lookup.len() != self.on.len() {
+            return Err(usage("each --lookup takes one --on; put several keys in one, as in --on year,month"));
+        }
+        let lookup = |(argument, on): (&String, &String)| {
+            let stated =
+                argument.split_once('=').filter(|(name, _)| !name.contains('/') && !Path::new(argument).exists());
+            let path = Path::new(stated.map_or(argument.as_str(), |(_, path)| path));
+            let stem = path.file_prefix().unwrap_or_default().to_string_lossy();
+            let cutters = lookup_cutters(path, name, cutter)?;
+            Lookup::new(stated.map_or(stem.into(), |(name, _)| name.into()), path.into(), cutters, on).map(Arc::new)
+        };
+        self.lookup.iter().zip(&self.on).map(lookup).collect()
     }
 
     pub fn subfolders(&self) -> Subfolders {
@@ -199,6 +225,31 @@ impl ReadingArgs {
         };
         Ok(Syntax { dialect, line_end, escape, comment: comment.clone().map(Into::into), padded })
     }
+}
+
+/// The ways to try on a lookup's file: as its suffix says, and then as the input is read, with `cutter`.
+fn lookup_cutters(path: &Path, input: CutterName, cutter: &Cutter) -> Result<Vec<Cutter>> {
+    let first_file = || list_files(&[path.into()], &Subfolders::of_stage()).ok()?.first()?.path().map(Path::to_owned);
+    let by_suffix = CutterName::of_path(path).or_else(|| CutterName::of_path(&first_file()?));
+    let like_input = [CutterName::Csv, CutterName::Json].contains(&input).then_some(input);
+    let names = match by_suffix {
+        Some(name) => vec![name],
+        None => like_input.into_iter().chain([CutterName::Tsv]).collect(),
+    };
+    let plain = |name| ReadingArgs::default().cutter(name, None, LineEnd::Newline);
+    let mut cutters: Vec<_> = names.into_iter().map(plain).try_collect()?;
+    if let (Cutter::Table(first), Cutter::Table(table)) = (&cutters[0], cutter) {
+        cutters.push(Cutter::Table(Table { syntax: table.syntax.clone(), ..first.clone() }));
+    }
+    for cutter in &mut cutters {
+        if let Cutter::Table(table) = cutter {
+            // Nothing is added up, so a row of totals does no harm.
+            table.skip_last = Some(0);
+        }
+    }
+    // A pipe can be read only once.
+    cutters.truncate(if path.is_file() || path.is_dir() || !path.exists() { usize::MAX } else { 1 });
+    Ok(cutters)
 }
 
 fn one_byte(option: &str, text: &str) -> Result<Option<u8>> {

@@ -73,8 +73,10 @@ impl SourceArgs {
 
     /// The mapper that makes `keys` and `values`, each a list of expressions, of the rows of `files`.
     pub fn spec(&self, files: &[PathBuf], line_end: LineEnd, keys: Vec<String>, values: Values) -> Result<MapSpec> {
-        let cutter = self.reading.cutter(self.cutter_name(files)?, self.pattern.as_deref(), line_end)?;
-        let request = Request { keys, values, conditions: self.conditions.clone() };
+        let name = self.cutter_name(files)?;
+        let cutter = self.reading.cutter(name, self.pattern.as_deref(), line_end)?;
+        let lookups = self.reading.lookups(name, &cutter)?;
+        let request = Request { keys, values, conditions: self.conditions.clone(), lookups };
         let selections = vec![Selection::new(None, request)?];
         Ok(MapSpec { cutter, selections, subfolders: self.reading.subfolders() })
     }

@@ -44,7 +44,10 @@ pub(super) struct Gathered<'a> {
 pub(super) fn suit(binding: &Binding, options: &Options) -> bool {
     let items = binding.selection.keys.iter().chain(&binding.selection.values);
     let may_need_marks = items.zip(&binding.shows_type).any(|(item, &shows)| shows && !matches!(item, Expr::Field(_)));
-    options.separator == b"\t" && options.read.line_end != LineEnd::Nul && !may_need_marks
+    options.separator == b"\t"
+        && options.read.line_end != LineEnd::Nul
+        && !may_need_marks
+        && binding.selection.expansions.is_empty()
 }
 
 impl<'a> Emitter<'a, '_> {

@@ -4,17 +4,22 @@ mod compare;
 mod doubt;
 mod eval;
 mod field;
+mod function;
 mod parse;
 mod vector;
 
+use std::sync::Arc;
+
 use self::compare::Comparison;
 pub(super) use self::doubt::Doubt;
-pub(super) use self::eval::{Evaluator, Problem};
-pub use self::field::{Field, Step};
-pub(super) use self::field::{listed, same_name};
-pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses};
+pub(super) use self::eval::{Evaluator, Problem, Sighting};
+pub use self::field::{Field, Hop, Step};
+pub(super) use self::field::{listed, nearest, same_name};
+pub use self::function::Function;
+pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses, column_reference};
 pub(super) use self::vector::FieldColumns;
 use super::Pattern;
+use super::lookup::LookupTable;
 use crate::decimal::Decimal;
 use crate::record::cell::ColumnKind;
 
@@ -25,6 +30,13 @@ pub enum Expr {
     Field(usize),
     /// The base name of the input.
     File,
+    /// The value of a folder that is called `name=value`.
+    Folder(Vec<u8>),
+    /// The index of an [`Expansion::Lookup`], its table, and a column of that.
+    Looked(usize, Arc<LookupTable>, usize),
+    /// The item at hand of the [`Expansion`] with this index.
+    Item(usize),
+    Part(Box<Part>),
     Text(Vec<u8>),
     /// A date that was typed without quotes, with two digits each for its month and day.
     Date(Vec<u8>),
@@ -34,9 +46,31 @@ pub enum Expr {
     Call(Function, Vec<Expr>),
     Compare(Box<Comparison>),
     Matches(Box<Expr>, Pattern),
+    /// This group of the first match.
+    Extract(Box<Expr>, Pattern, usize),
     Not(Box<Expr>),
     All(Vec<Expr>),
     Any(Vec<Expr>),
+}
+
+/// What lies at a path within JSON text.
+#[derive(Clone, Debug)]
+pub struct Part {
+    whole: Expr,
+    path: Vec<Hop>,
+    /// Among the selection's parts.
+    index: usize,
+}
+
+/// A loop that makes any number of rows of one.
+#[derive(Clone, Debug)]
+pub enum Expansion {
+    /// The rows of the table with these keys, or else one empty row.
+    Lookup(Arc<LookupTable>, Vec<Expr>),
+    /// The pieces of a text between its separators.
+    Pieces(Expr, Expr),
+    /// The elements of a JSON array, and what they are called.
+    Elements(Expr, String),
 }
 
 /// What is known of a value before any data is read.
@@ -60,63 +94,6 @@ pub enum Operator {
     Remainder,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Abs,
-    Concat,
-    Floor,
-    If,
-    Len,
-    Ln,
-    Lower,
-    Replace,
-    Round,
-    Split,
-    Substr,
-    Trim,
-    Upper,
-}
-
-impl Function {
-    /// Each function with how it is called, and the fewest and most arguments that it takes.
-    const ALL: [(Self, &str, usize, usize); 13] = [
-        (Self::Abs, "abs(number)", 1, 1),
-        (Self::Concat, "concat(text, …)", 1, usize::MAX),
-        (Self::Floor, "floor(number)", 1, 1),
-        (Self::If, "if(condition, then, otherwise)", 3, 3),
-        (Self::Len, "len(text)", 1, 1),
-        (Self::Ln, "ln(number)", 1, 1),
-        (Self::Lower, "lower(text)", 1, 1),
-        (Self::Replace, "replace(text, old, new)", 3, 3),
-        (Self::Round, "round(number[, decimals])", 1, 2),
-        (Self::Split, "split(text, separator, position)", 3, 3),
-        (Self::Substr, "substr(text, position[, length])", 2, 3),
-        (Self::Trim, "trim(text)", 1, 1),
-        (Self::Upper, "upper(text)", 1, 1),
-    ];
-
-    /// The bounds of the argument at `index`, if it must be a whole number, and what it is called.
-    fn bounds(self, index: usize) -> Option<Bounds> {
-        match (self, index) {
-            (Self::Substr, 1) | (Self::Split, 2) => Some(Bounds(1, i64::MAX, "a position, which counts from 1")),
-            (Self::Substr, 2) => Some(Bounds(0, i64::MAX, "a length")),
-            (Self::Round, 1) => Some(Bounds(0, 1000, "a number of decimals from 0 to 1000")),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Bounds(i64, i64, &'static str);
-
-impl Bounds {
-    fn check(self, number: &Decimal) -> Result<usize, Problem> {
-        let Self(least, most, name) = self;
-        let whole = number.to_i64().filter(|whole| (least..=most).contains(whole));
-        whole.map(|whole| whole as usize).ok_or_else(|| format!("{number} is not {name}"))
-    }
-}
-
 impl Expr {
     fn number(number: Decimal) -> Self {
         let mut text = Vec::new();
@@ -137,10 +114,15 @@ impl Expr {
     pub(super) fn column_kind(&self, of_field: &dyn Fn(usize) -> ColumnKind) -> ColumnKind {
         match self {
             Self::Field(field) => of_field(*field),
-            Self::Call(Function::If, arguments) => {
+            Self::Looked(_, table, column) => table.columns()[*column].kind,
+            Self::Part(_) => ColumnKind::Json,
+            Self::Call(Function::Date, _) => ColumnKind::Date,
+            Self::Call(function @ (Function::If | Function::Coalesce), arguments) => {
                 // An empty cell is null in a column of any kind.
-                let filled =
-                    arguments[1..].iter().filter(|choice| !matches!(choice, Self::Text(text) if text.is_empty()));
+                let filled = function
+                    .choices(arguments)
+                    .iter()
+                    .filter(|choice| !matches!(choice, Self::Text(text) if text.is_empty()));
                 let kinds: Vec<_> = filled.map(|choice| choice.column_kind(of_field)).collect();
                 match kinds[..] {
                     _ if kinds.contains(&ColumnKind::Json) => ColumnKind::Json,
@@ -154,16 +136,14 @@ impl Expr {
     }
 
     pub(super) fn kind(&self) -> Kind {
-        use Function::*;
         match self {
-            Self::Field(_) | Self::Call(Replace | Split | Substr | Trim, _) => Kind::Data,
-            Self::File | Self::Text(_) | Self::Call(Concat | Lower | Upper, _) => Kind::Text,
+            Self::Field(_) | Self::Folder(_) | Self::Looked(..) | Self::Item(_) | Self::Part(_) | Self::Extract(..) => {
+                Kind::Data
+            }
+            Self::File | Self::Text(_) => Kind::Text,
             Self::Date(_) => Kind::Date,
-            Self::Number(..) | Self::Arithmetic(..) | Self::Call(Abs | Floor | Len | Ln | Round, _) => Kind::Number,
-            Self::Call(If, arguments) => match (arguments[1].kind(), arguments[2].kind()) {
-                (then, otherwise) if then == otherwise => then,
-                _ => Kind::Data,
-            },
+            Self::Number(..) | Self::Arithmetic(..) => Kind::Number,
+            Self::Call(function, arguments) => function.kind(arguments),
             Self::Compare(..) | Self::Matches(..) | Self::Not(_) | Self::All(_) | Self::Any(_) => Kind::Condition,
         }
     }
@@ -179,8 +159,11 @@ mod tests {
     fn evaluate(list: &str, data: &[u8]) -> Result<Vec<Vec<u8>>, String> {
         let scope = Scope::default();
         let items = scope.list("-v", list).map_err(|error| error.to_string())?;
-        let fields = scope.finish().fields;
-        let mut evaluator = Evaluator::new(&fields, b"name", 1 << 20);
+        let Uses { fields, expansions, parts, .. } = scope.finish();
+        if !expansions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut evaluator = Evaluator::new(&fields, b"name", 1 << 20).with_room(0, parts.len());
         let value = |item| {
             let mut out = Vec::new();
             evaluator.write(item, &|_| data, &mut out).map(|()| out)
@@ -191,7 +174,13 @@ mod tests {
     fn well_formed() -> impl Strategy<Value = String> {
         r#"a|\$2|file|[0-3]|0\.5|1e400|9223372036854775807|"[é,a]{0,2}""#.prop_recursive(5, 30, 3, |inner| {
             let three = [inner.clone(), inner.clone(), inner];
-            (three, "[-+*/%<]|==", "abs|floor|len|ln|lower|upper|trim|round", "substr|split|replace|concat", 0..6u8)
+            (
+                three,
+                "[-+*/%<]|==",
+                "abs|floor|len|ln|lower|upper|trim|round|sqrt|date|epoch|weekday|missing",
+                "substr|split|replace|concat|coalesce|strftime",
+                0..6u8,
+            )
                 .prop_map(|([a, b, c], operator, unary, ternary, shape)| match shape {
                     0 => format!("{unary}({a})"),
                     1 => format!("{ternary}({a},{b},{c})"),

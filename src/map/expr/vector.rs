@@ -60,7 +60,9 @@ impl<'a> FieldColumns<'a> {
     pub fn cells(self, expr: &'a Expr) -> Option<Cells<'a>> {
         match expr {
             Expr::Field(field) => Some(self.fields[*field]),
-            Expr::Text(text) | Expr::Date(text) | Expr::Number(_, text) => Some(Cells::Constant(text)),
+            Expr::Text(text) | Expr::Folder(text) | Expr::Date(text) | Expr::Number(_, text) => {
+                Some(Cells::Constant(text))
+            }
             _ => None,
         }
     }

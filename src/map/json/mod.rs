@@ -1,21 +1,24 @@
 //! The `json` cutter. A row holds the selection's fields, in their order.
 
 mod cell;
+mod faults;
+mod framing;
 mod names;
 mod scan;
 mod tree;
+pub mod value;
 
 use memchr::memchr;
 
 pub use self::cell::{STRING_MARK, is_json_literal, needs_mark};
+use self::framing::Records;
+pub use self::framing::{Framing, whole_records};
 pub use self::names::schema;
 use self::scan::{Fault, Scanner, unescape};
 use self::tree::{Found, Node};
 use super::emit::Emitter;
-use super::expr::{Field, listed, same_name};
+use super::expr::{Field, listed, nearest, same_name};
 use crate::error::{Result, quoted};
-use crate::record::blocks::whole_lines;
-use crate::record::scan::LineEnd;
 
 pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     match fields.iter().find(|field| matches!(field, Field::Number(_))) {
@@ -26,66 +29,48 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     }
 }
 
-fn whole_records(bytes: &[u8], line_end: LineEnd) -> usize {
-    whole_lines(bytes, line_end)
-}
-
-pub fn cut(emitter: &mut Emitter) -> Result<()> {
-    names::check_members(emitter.pass, emitter.text)?;
+pub fn cut(framing: Framing, emitter: &mut Emitter) -> Result<()> {
+    names::check_members(emitter.pass, emitter.selection, emitter.text, framing)?;
+    let keeps_rows = emitter.selection.keeps_rows();
     let shows_types = emitter.binding.shows_type.contains(&true);
     let text = emitter.text.bytes;
     let fields = &emitter.selection.fields;
-    let scanner = Scanner { text, line_end: emitter.pass.line_end() };
-    let lf = scanner.line_end.byte();
+    let mut records = Records::new(framing, emitter.text, emitter.pass.line_end());
+    let scanner = records.scanner;
     let mut root = Node::new(fields);
     let mut found = Found::new(fields.len());
     let evidence = emitter.pass.context.evidence();
-    let side = emitter.selection.side.as_ref().map(|side| format!(" for {}", side.label)).unwrap_or_default();
+    let side = emitter.selection.side_suffix();
     let subject = |field: usize| format!("the member {}{side}", fields[field]);
     let mut unseen: Vec<_> = (0..fields.len()).filter(|&field| !evidence.is_found(&subject(field))).collect();
     let mut example = None;
-    let mut start = 0;
-    while start < text.len() {
-        let first = scanner.space(start);
-        let ends_line = |at: usize| text.get(at).is_none_or(|&byte| byte == lf);
-        if ends_line(first) {
-            start = first + 1;
-            continue;
-        }
+    while let Some(start) = records.next().map_err(|fault| faults::stop(emitter, &records, fault))? {
         found.begin(&text[start..]);
-        let end = match text[first] {
-            b'{' => root.object(scanner, first, 0, &mut found).map(|end| scanner.space(end)),
-            _ => Err(Fault { at: first, expected: &"an object" }),
+        let end = match text[start] {
+            b'{' => root.object(scanner, start, 0, &mut found),
+            _ => Err(Fault { at: start, expected: &"an object" }),
         };
-        let end =
-            end.and_then(|at| if ends_line(at) { Ok(at) } else { Err(Fault { at, expected: &"the end of the line" }) });
-        let end = match end {
-            Ok(end) => {
-                found.end();
-                if !unseen.is_empty() {
-                    unseen.extract_if(.., |field| found.has(*field)).for_each(|field| evidence.found(&subject(field)));
-                }
-                example.get_or_insert(first);
-                emitter.raw_row = scanner.line_end.trim(&text[start..end]);
-                let is_string = |value: &[u8]| text[..emitter.text.position_of(value)].ends_with(b"\"");
-                if found.is_encoded
-                    || shows_types && found.row.iter().any(|value| is_string(value) && needs_mark(value))
-                {
-                    emitter.quoted_row(start, &found.row, unescape)?;
-                } else {
-                    emitter.row(start, &found.row, true)?;
-                }
-                end
-            }
+        emitter.raw_row = match end.and_then(|end| records.end(end)) {
+            Ok(record) => record,
             Err(fault) => {
-                let end = memchr(lf, &text[start..]).map_or(text.len(), |length| start + length);
-                emitter.reject(start, || {
-                    describe(scanner.line_end.trim(&text[start..end]), fault.at - start, fault.expected)
-                })?;
-                end
+                faults::reject(emitter, &mut records, start, fault)?;
+                continue;
             }
         };
-        start = end + 1;
+        found.end();
+        if !unseen.is_empty() {
+            unseen.extract_if(.., |field| found.has(*field)).for_each(|field| evidence.found(&subject(field)));
+        }
+        example.get_or_insert(start);
+        let is_string = |value: &[u8]| text[..emitter.text.position_of(value)].ends_with(b"\"");
+        if found.is_encoded
+            || shows_types && found.row.iter().any(|value| needs_mark(value) && is_string(value))
+            || keeps_rows && memchr(b'\n', emitter.raw_row).is_some()
+        {
+            emitter.quoted_row(start, &found.row, unescape)?;
+        } else {
+            emitter.row(start, &found.row, true)?;
+        }
     }
     if let Some(example) = example {
         for field in unseen {
@@ -105,7 +90,7 @@ fn absent(field: &Field, scanner: Scanner, example: usize) -> String {
         _ if names.contains(&name) => format!("; as one name and not a path, that is col({shown})"),
         Some(path) if path == name => "; that is a path, so write it without col()".to_owned(),
         Some(path) => format!("; JSON names must match exactly, so write {}", quoted(&path)),
-        None => String::new(),
+        None => nearest(&name, &names),
     };
     let names = if names.is_empty() { "no members".to_owned() } else { listed(&names) };
     format!("no record has the member {shown}; one of them has {names}{remedy}")
@@ -116,9 +101,7 @@ fn members(scanner: Scanner, at: usize) -> Vec<(Vec<u8>, usize)> {
     let mut members = Vec::new();
     if scanner.byte(at) == b'{' {
         let listed = scanner.members(at, |escaped, value| {
-            let mut name = Vec::new();
-            unescape(escaped, &mut name);
-            members.push((name, value));
+            members.push((value::decoded(escaped), value));
             scanner.value(value, 1)
         });
         debug_assert!(listed.is_ok());
@@ -137,17 +120,6 @@ fn similar_path(scanner: Scanner, candidates: Vec<(Vec<u8>, usize)>, prefix: &[u
     })
 }
 
-fn describe(line: &[u8], at: usize, expected: &str) -> String {
-    let found = if at < line.len() { quoted(&line[at..]) } else { "the end of the line".to_owned() };
-    let cause = match line.trim_ascii() {
-        bytes if bytes.contains(&0) => "if the file is UTF-16 without a byte-order mark, save it as UTF-8",
-        [b'[', ..] => "JSON Lines has one object on each line, and `jq -c '.[]'` turns an array into that",
-        [b'{', ..] if at >= line.len() => "the line is cut off, or the object spans lines, which `jq -c .` joins",
-        _ => "JSON Lines has one object on each line",
-    };
-    format!("bad JSON at column {} of {}: expected {expected}, found {found}; {cause}", at + 1, quoted(line))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -155,6 +127,7 @@ mod tests {
 
     use super::*;
     use crate::map::expr::Step;
+    use crate::record::scan::LineEnd;
 
     fn object_of(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
         let member =

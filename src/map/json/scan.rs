@@ -19,7 +19,7 @@ pub struct Fault {
 }
 
 /// Each method takes the position where something starts, and returns that of its end.
-/// None passes a line end, so lines need not be found first.
+/// None passes `line_end`, so lines need not be found first. Under [`LineEnd::Nul`], LF is a blank.
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     pub text: &'a [u8],

@@ -21,6 +21,7 @@ use bstr::ByteSlice;
 use self::aligned::Alignment;
 use self::cut::FirstFields;
 use self::header::Header;
+pub(super) use self::hints::keep_files_whole;
 use self::rows::Row;
 use self::syntax::Cells;
 pub use self::syntax::{Dialect, Syntax};

@@ -4,170 +4,39 @@
 //! any        = all {("or" | "||") all}
 //! all        = negation {("and" | "&&") negation}
 //! negation   = ("not" | "!") negation | comparison
-//! comparison = sum [("==" | "!=" | "<" | "<=" | ">" | ">=") sum | ("~" | "!~") regex]
+//! comparison = sum [("==" | "!=" | "<" | "<=" | ">" | ">=") sum | ("~" | "!~") regex | ["not"] "in" "(" sum {"," sum} ")"]
 //! sum        = product {("+" | "-") product}
 //! product    = operand {("*" | "/" | "%") operand}
 //! operand    = "-" operand | "(" any ")" | date | number | string | "$" digits | name "(" arguments ")" | path
 //! ```
 
+mod calls;
+mod names;
+mod tokens;
+
 use std::cell::{Cell, RefCell};
-use std::ops::RangeInclusive;
+use std::sync::Arc;
 
+use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, tag_no_case, take_while, take_while1};
-use nom::character::complete::{anychar, char, digit1, multispace0, none_of, one_of, satisfy};
-use nom::combinator::{all_consuming, eof, not, opt, peek, recognize, value, verify};
-use nom::error::{ErrorKind, ParseError};
-use nom::multi::{many0, many0_count, separated_list1};
+use nom::bytes::complete::is_not;
+use nom::character::complete::{char, multispace0, one_of};
+use nom::combinator::{all_consuming, consumed, eof, opt, peek, recognize};
+use nom::multi::{many0, separated_list1};
 use nom::sequence::{delimited, preceded, terminated};
-use nom::{IResult, Parser};
 
-use super::{Comparison, Doubt, Expr, Field, Function, Kind, Operator, Step};
+pub use self::names::Surroundings;
+pub use self::tokens::column_reference;
+use self::tokens::{
+    DEEPEST, Failure, Fault, Parsed, alias, conclude, date, expect, fault, field_number, keyword, name,
+    name_with_blanks, numeral, path, regex, string, symbol,
+};
+use super::{Comparison, Doubt, Expansion, Expr, Field, Kind, Operator};
 use crate::decimal::Decimal;
-use crate::error::{Error, Result};
-use crate::map::Pattern;
+use crate::error::Result;
+use crate::map::lookup::LookupTable;
 
-/// Bounds the stack, here and in all that walks an expression or a path.
-const DEEPEST: usize = 64;
-/// Bounds the room that a row takes.
-const LAST_FIELD: usize = 1_000_000;
-
-type Parsed<'t, T> = IResult<&'t str, T, Fault<'t>>;
-
-/// What is wrong at the start of `rest`.
-struct Fault<'t> {
-    rest: &'t str,
-    problem: String,
-}
-
-impl<'t> ParseError<&'t str> for Fault<'t> {
-    fn from_error_kind(rest: &'t str, _: ErrorKind) -> Self {
-        Self { rest, problem: String::new() }
-    }
-
-    fn append(_: &'t str, _: ErrorKind, other: Self) -> Self {
-        other
-    }
-}
-
-fn fault(rest: &str, problem: impl Into<String>) -> nom::Err<Fault<'_>> {
-    nom::Err::Failure(Fault { rest: rest.trim_start(), problem: problem.into() })
-}
-
-/// Makes it final if `parser` does not match.
-fn expect<'t, T>(
-    what: &'static str,
-    mut parser: impl Parser<&'t str, Output = T, Error = Fault<'t>>,
-) -> impl FnMut(&'t str) -> Parsed<'t, T> {
-    move |text| match parser.parse(text) {
-        Err(nom::Err::Error(_)) => Err(fault(text, format!("expected {what}"))),
-        other => other,
-    }
-}
-
-fn symbol<'t>(symbol: &'static str) -> impl Parser<&'t str, Output = &'t str, Error = Fault<'t>> {
-    preceded(multispace0, tag(symbol))
-}
-
-/// A word or the symbol that means the same.
-fn keyword<'t>(word: &'static str, sign: &'static str) -> impl Parser<&'t str, Output = &'t str, Error = Fault<'t>> {
-    preceded(multispace0, alt((terminated(tag_no_case(word), not(satisfy(is_in_name))), tag(sign))))
-}
-
-fn is_in_name(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '@') || !letter.is_ascii() && !letter.is_whitespace()
-}
-
-fn name(text: &str) -> Parsed<'_, &str> {
-    recognize((satisfy(|first| is_in_name(first) && !first.is_ascii_digit()), take_while(is_in_name))).parse(text)
-}
-
-fn numeral(text: &str) -> Parsed<'_, &str> {
-    // Not `digit0`: at the end of the text, nom 8.0's `recognize` loses what that has read.
-    let significand = alt((recognize((digit1, opt((char('.'), opt(digit1))))), recognize((char('.'), digit1))));
-    recognize((significand, opt((one_of("eE"), opt(one_of("+-")), digit1)))).parse(text)
-}
-
-/// A year, a month and a day, perhaps with a time. Nobody means that as a subtraction or a division.
-fn date(text: &str) -> Parsed<'_, Expr> {
-    let part = |digits: RangeInclusive<usize>, values: RangeInclusive<u32>| {
-        let is_valid = move |part: &str| digits.contains(&part.len()) && values.contains(&part.parse().unwrap_or(0));
-        verify(digit1, is_valid)
-    };
-    let (rest, (year, mark)) = (part(4..=4, 0..=9999), one_of("-/")).parse(text)?;
-    let (rest, (month, _, day)) = (part(1..=2, 1..=12), char(mark), part(1..=2, 1..=31)).parse(rest)?;
-    let seconds = (char(':'), digit1, opt((char('.'), digit1)));
-    let time = (one_of("T "), part(2..=2, 0..=24), char(':'), digit1, opt(seconds), opt(char('Z')));
-    let (rest, time) = opt(recognize(time)).parse(rest)?;
-    let date = format!("{year}{mark}{month:0>2}{mark}{day:0>2}{}", time.unwrap_or_default());
-    Ok((rest, Expr::Date(date.into_bytes())))
-}
-
-/// A list item that can only be a name with blanks, such as `Ship Mode` or `Price (USD)`, and the text after it.
-fn name_with_blanks(text: &str) -> Option<(&str, &str)> {
-    let (item, rest) = text.split_at(text.find(',').unwrap_or(text.len()));
-    let (item, rest) = match item.to_ascii_lowercase().rfind(" as ") {
-        Some(end) => text.split_at(end),
-        None => (item, rest),
-    };
-    let item = item.trim();
-    let (first_word, _) = item.split_once(' ')?;
-    let is_name = first_word.starts_with(is_in_name)
-        && !first_word.contains('(')
-        && item.split_whitespace().count() <= DEEPEST
-        && !item.contains(['"', '=', '<', '>', '~', '*', '+'])
-        && item.matches('(').count() == item.matches(')').count();
-    is_name.then_some((rest, item))
-}
-
-/// Text between two of one of the `marks`. A backslash that starts no known escape stays, for a regex to read.
-fn enclosed<'t>(text: &'t str, marks: &'static str) -> Parsed<'t, String> {
-    let (rest, mark) = preceded(multispace0, one_of(marks)).parse(text)?;
-    let ends = String::from_iter([mark, '\\']);
-    let (rest, raw) = recognize(many0_count(alt((none_of(&*ends), preceded(char('\\'), anychar))))).parse(rest)?;
-    let rest = rest.strip_prefix(mark).ok_or_else(|| fault(text, format!("this {mark} is never closed")))?;
-    if mark == '/' {
-        return Ok((rest, raw.to_owned()));
-    }
-    let escape = alt((value('\t', char('t')), value('\n', char('n')), value('\r', char('r')), one_of("\\\"'")));
-    let (_, letters) = many0(alt((preceded(char('\\'), escape), anychar))).parse(raw)?;
-    Ok((rest, letters.into_iter().collect()))
-}
-
-fn string(text: &str) -> Parsed<'_, String> {
-    enclosed(text, "\"'")
-}
-
-/// The `as NAME` that may end an item.
-fn alias(text: &str) -> Parsed<'_, String> {
-    let word = preceded(multispace0, take_while1(is_in_name)).map(Into::into);
-    preceded(keyword("as", "as "), expect("a name, in quotes if it has blanks or marks", alt((word, string))))
-        .parse(text)
-}
-
-fn field_number(text: &str) -> Parsed<'_, usize> {
-    let (rest, digits) = preceded(multispace0, digit1).parse(text)?;
-    match digits.parse() {
-        Ok(0) => Err(fault(text, "fields count from 1; the constant is (0)")),
-        Ok(number @ ..=LAST_FIELD) => Ok((rest, number)),
-        _ => Err(fault(text, format!("field numbers end at {LAST_FIELD}; put a constant in parentheses"))),
-    }
-}
-
-/// The rest of a path whose `first` name has been read.
-fn path(text: &str, first: String) -> Parsed<'_, Field> {
-    let member = expect("a name", take_while1(is_in_name)).map(|name: &str| Step::Member(name.into()));
-    let index = alt((nom::character::complete::usize.map(Step::Index), string.map(Step::Member)));
-    let index = delimited(char('['), expect("an index from 0, or a name in quotes", index), expect("]", char(']')));
-    let (rest, mut steps) = many0(alt((preceded(char('.'), member), index))).parse(text)?;
-    steps.insert(0, Step::Member(first));
-    if steps.len() > DEEPEST {
-        return Err(fault(text, format!("a path may have at most {DEEPEST} steps")));
-    }
-    Ok((rest, Field::Name(steps)))
-}
-
-fn as_condition(start: &str, expr: Expr) -> Result<Expr, nom::Err<Fault<'_>>> {
+fn as_condition(start: &str, expr: Expr) -> Result<Expr, Failure<'_>> {
     match expr.kind() {
         Kind::Condition => Ok(expr),
         _ => Err(fault(start, "expected a condition, such as size>0, name!=\"\" or active==true")),
@@ -191,12 +60,6 @@ pub struct Label {
     pub name: Option<Vec<u8>>,
 }
 
-/// What the expressions of a selection can see of one input.
-pub struct Surroundings {
-    /// What `*` stands for: each column's name, and how to read it.
-    pub every: Vec<(Vec<u8>, Field)>,
-}
-
 /// What the expressions of one selection use.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
@@ -208,6 +71,17 @@ pub struct Uses {
     pub file_reads: usize,
     pub has_file_word: bool,
     pub has_star: bool,
+    pub has_path: bool,
+    /// Each with how it was typed.
+    pub expansions: Vec<(String, Expansion)>,
+    /// How many places read what an expansion gives.
+    pub expanded_reads: usize,
+    /// The name of each [`Part`](super::Part).
+    pub parts: Vec<String>,
+    /// The lookups so far, each with its index among the expansions.
+    joined: Vec<(usize, Arc<LookupTable>)>,
+    /// The items that have been named by `as`.
+    aliases: Vec<(Vec<u8>, Expr)>,
     /// One for each item of the lists.
     pub labels: Vec<Label>,
     /// The fields that are compared with `""`.
@@ -221,14 +95,15 @@ pub struct Uses {
 #[derive(Default)]
 pub struct Scope<'s> {
     /// `None` until an input is at hand.
-    surroundings: Option<&'s Surroundings>,
+    surroundings: Option<&'s Surroundings<'s>>,
     file_word: FileWord,
     uses: RefCell<Uses>,
     depth: Cell<usize>,
+    is_in_condition: Cell<bool>,
 }
 
 impl<'s> Scope<'s> {
-    pub fn new(file_word: FileWord, surroundings: Option<&'s Surroundings>) -> Self {
+    pub fn new(file_word: FileWord, surroundings: Option<&'s Surroundings<'s>>) -> Self {
         Self { file_word, surroundings, ..Self::default() }
     }
 
@@ -242,10 +117,27 @@ impl<'s> Scope<'s> {
         conclude(option, text, parsed)
     }
 
-    /// The argument of `--where`.
-    pub fn condition(&self, text: &str) -> Result<Expr> {
+    /// The argument of `--where`, and whether it reads what an expansion gives. It comes after all lists.
+    pub fn condition(&self, text: &str) -> Result<(Expr, bool)> {
+        self.is_in_condition.set(true);
+        let before = self.uses.borrow().expanded_reads;
         let parsed = terminated(|text| self.any(text), expect("an operator", (multispace0, eof))).parse(text);
-        conclude("--where", text, parsed.and_then(|(rest, expr)| Ok((rest, as_condition(text, expr)?))))
+        let condition =
+            conclude("--where", text, parsed.and_then(|(rest, expr)| Ok((rest, as_condition(text, expr)?))));
+        Ok((condition?, self.uses.borrow().expanded_reads > before))
+    }
+
+    /// The argument of `--on`: each column of the lookup, with the text of the item that it has to equal.
+    pub fn key_pairs(&self, text: &str) -> Result<Vec<(String, String)>> {
+        let key = expect("a column of the lookup", alt((string, is_not("=,").map(|key: &str| key.trim().into()))));
+        let item = preceded(alt((symbol("=="), symbol("="))), consumed(|text| self.item(text)));
+        let pair = (key, opt(item)).map(|(key, item): (String, Option<(&str, _)>)| {
+            let is_path = matches!((name, path).parse(&key), Ok(("", (_, hops))) if !hops.is_empty());
+            let same = if is_path { key.clone() } else { column_reference(&key) };
+            (key, item.map_or(same, |(typed, _)| typed.trim().to_owned()))
+        });
+        let end = expect("an operator or a comma", (multispace0, eof));
+        conclude("--on", text, terminated(separated_list1(symbol(","), pair), end).parse(text))
     }
 
     /// How many places have read a field so far.
@@ -276,6 +168,12 @@ impl<'s> Scope<'s> {
         Expr::File
     }
 
+    fn input_path(&self) -> Expr {
+        self.input_name();
+        self.uses.borrow_mut().has_path = true;
+        Expr::Text(self.surroundings.map(|surroundings| surroundings.path.into()).unwrap_or_default())
+    }
+
     fn constant(&self, typed: &str, expr: Expr) -> Expr {
         self.uses.borrow_mut().constants.push(typed.to_owned());
         expr
@@ -289,7 +187,7 @@ impl<'s> Scope<'s> {
         rule: fn(&Self, &'t str) -> Parsed<'t, Expr>,
         suspect: fn(&Expr) -> bool,
     ) -> Parsed<'t, Expr> {
-        let reads = || self.reads() + self.uses.borrow().file_reads;
+        let reads = || self.reads() + self.uses.borrow().file_reads + self.uses.borrow().expanded_reads;
         let reads_before = reads();
         let constants_before = self.uses.borrow().constants.len();
         let (rest, expr) = rule(self, text)?;
@@ -305,13 +203,15 @@ impl<'s> Scope<'s> {
         let label = |text: &str, name| self.uses.borrow_mut().labels.push(Label { text: text.trim().into(), name });
         if let Ok((rest, _)) = symbol("*").parse(text) {
             self.uses.borrow_mut().has_star = true;
-            let every = self.surroundings.iter().flat_map(|surroundings| &surroundings.every);
-            let items = every.inspect(|(name, _)| label("*", Some(name.clone())));
-            return Ok((rest, items.map(|(_, field)| self.field(field.clone())).collect()));
+            let every = self.every_column();
+            every.iter().for_each(|(name, _)| label("*", Some(name.clone())));
+            return Ok((rest, every.into_iter().map(|(_, item)| item).collect()));
         }
         let (after, item) = self.item(text)?;
         let (rest, name) = opt(alias).parse(after)?;
-        label(&text[..text.len() - after.len()], name.map(Into::into));
+        let name = name.map(String::into_bytes);
+        self.uses.borrow_mut().aliases.extend(name.clone().map(|name| (name, item.clone())));
+        label(&text[..text.len() - after.len()], name);
         Ok((rest, vec![item]))
     }
 
@@ -322,7 +222,7 @@ impl<'s> Scope<'s> {
             Ok((rest, expr)) if rest.trim_start().len() <= after_name.len() => Ok((rest, expr)),
             _ => {
                 self.uses.replace(before);
-                Ok((after_name, self.field(Field::Name(vec![Step::Member(name.to_owned())]))))
+                Ok((after_name, self.named_value(text, name.to_owned(), Vec::new())?))
             }
         }
     }
@@ -392,13 +292,19 @@ impl<'s> Scope<'s> {
     fn comparison<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let (rest, left) = self.sum(text)?;
         if let Ok((start, sign)) = alt((symbol("~"), symbol("!~"))).parse(rest) {
-            let (rest, pattern) = expect("a regex between quotes or slashes", |text| enclosed(text, "\"'/"))(start)?;
-            let pattern = Pattern::new(&pattern).map_err(|error| {
-                let error = error.to_string();
-                fault(start, format!("bad regex: {}", error.rsplit("error: ").next().unwrap_or_default()))
-            })?;
+            let (rest, pattern) = regex(start)?;
             let matches = Expr::Matches(Box::new(left), pattern);
             return Ok((rest, if sign == "~" { matches } else { Expr::Not(Box::new(matches)) }));
+        }
+        let typed_left = &text[..text.len() - rest.len()];
+        if let Ok((start, (negation, ..))) = (opt(keyword("not", "!")), keyword("in", "in "), symbol("(")).parse(rest) {
+            let choice = consumed(|text| self.deeper(text, Self::sum)).map(|(typed, right)| {
+                Expr::Compare(Box::new(Comparison::new([left.clone(), right], "==", [typed_left, typed])))
+            });
+            let (rest, choices) =
+                terminated(separated_list1(symbol(","), choice), expect("a comma or )", symbol(")"))).parse(start)?;
+            let any = Expr::Any(choices);
+            return Ok((rest, if negation.is_some() { Expr::Not(Box::new(any)) } else { any }));
         }
         let mut signs =
             alt((symbol("=="), symbol("="), symbol("!="), symbol("<="), symbol("<"), symbol(">="), symbol(">")));
@@ -409,7 +315,7 @@ impl<'s> Scope<'s> {
         {
             self.uses.borrow_mut().may_be_empty.push(*field);
         }
-        let typed = [&text[..text.len() - rest.len()], &start[..start.len() - end.len()]];
+        let typed = [typed_left, &start[..start.len() - end.len()]];
         Ok((end, Expr::Compare(Box::new(Comparison::new([left, right], sign, typed)))))
     }
 
@@ -470,11 +376,7 @@ impl<'s> Scope<'s> {
     fn named<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let (rest, name) = name(text)?;
         if let Ok((rest, _)) = symbol("(").parse(rest) {
-            return match name.to_ascii_lowercase().as_str() {
-                "col" => self.column(rest),
-                "file" => expect("), as file() takes nothing", symbol(")")).map(|_| self.input_name()).parse(rest),
-                _ => self.call(text, name, rest),
-            };
+            return self.call(text, name, rest);
         }
         match name {
             _ if rest.starts_with(['.', '[']) => {}
@@ -485,55 +387,7 @@ impl<'s> Scope<'s> {
             "true" | "false" => return Ok((rest, Expr::Text(name.into()))),
             _ => {}
         }
-        path(rest, name.into()).map(|(rest, field)| (rest, self.field(field)))
+        let (rest, hops) = path(rest)?;
+        Ok((rest, self.named_value(text, name.into(), hops)?))
     }
-
-    fn column<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
-        let close = || expect(")", symbol(")"));
-        let named = |text| terminated(string, close()).parse(text).and_then(|(rest, name)| path(rest, name));
-        let field = alt((terminated(field_number, close()).map(Field::Number), named));
-        expect("a field number, or a name in quotes", field)(text).map(|(rest, field)| (rest, self.field(field)))
-    }
-
-    fn call<'t>(&self, start: &'t str, name: &str, text: &'t str) -> Parsed<'t, Expr> {
-        let name_in = |usage: &'static str| usage.split('(').next().unwrap_or_default();
-        let known = Function::ALL.into_iter().find(|(_, usage, ..)| name_in(usage).eq_ignore_ascii_case(name));
-        let Some((function, usage, fewest, most)) = known else {
-            let names = Function::ALL.map(|(_, usage, ..)| name_in(usage)).join(", ");
-            return Err(fault(start, format!("there is no function {name}; there are col, file, {names}")));
-        };
-        let placed = |start| self.deeper(start, Self::any).map(|(rest, expr)| (rest, (start, expr)));
-        let (rest, placed) =
-            terminated(separated_list1(symbol(","), placed), expect("a comma or )", symbol(")"))).parse(text)?;
-        if !(fewest..=most).contains(&placed.len()) {
-            return Err(fault(start, format!("expected the form {usage}")));
-        }
-        let checked = |(index, (start, argument)): (usize, (&'t str, Expr))| match (&argument, function.bounds(index)) {
-            _ if index == 0 && function == Function::If => as_condition(start, argument),
-            (Expr::Number(number, _), Some(bounds)) => {
-                bounds.check(number).map_err(|problem| fault(start, problem)).map(|_| argument)
-            }
-            (Expr::Number(number, _), _) if index == 0 && function != Function::Concat && usage.contains("(text") => {
-                Err(fault(start, format!("here {number} is a number; a field is written ${number}")))
-            }
-            _ => Ok(argument),
-        };
-        Ok((rest, Expr::Call(function, placed.into_iter().enumerate().map(checked).collect::<Result<_, _>>()?)))
-    }
-}
-
-/// Turns a fault into a message that points at its column.
-fn conclude<T>(option: &str, text: &str, parsed: Parsed<T>) -> Result<T> {
-    const CONTEXT: usize = 60;
-    let (rest, problem) = match parsed {
-        Ok((_, parsed)) => return Ok(parsed),
-        Err(nom::Err::Error(fault) | nom::Err::Failure(fault)) => (fault.rest, fault.problem),
-        Err(nom::Err::Incomplete(_)) => ("", "the expression is incomplete".to_owned()),
-    };
-    let before = text[..text.len() - rest.len()].chars().count();
-    let hidden = before.saturating_sub(CONTEXT);
-    let shown: String =
-        text.chars().skip(hidden).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    let indent = " ".repeat(before - hidden);
-    Err(Error::Usage(format!("{option}: at column {}: {problem}\n  {shown}\n  {indent}^", before + 1)))
 }

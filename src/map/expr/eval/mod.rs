@@ -3,16 +3,23 @@
 //! A function reads a field where it lies, and any other argument from a reused buffer, so nothing
 //! is allocated for a row.
 
+mod dates;
+mod items;
+
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use self::dates::Zones;
+use self::items::Cursor;
+pub use self::items::Sighting;
 use super::compare::{Comparison, Method};
 use super::{Expr, Field, Function, Kind, Operator};
 use crate::decimal::{Decimal, NotDecimal, is_missing};
-use crate::map::outline;
+use crate::map::json::value;
 use crate::map::pattern::require_utf8;
 use crate::os::simd::append;
+use crate::record::cell::ColumnKind;
 
 /// Why a row is bad data.
 pub type Problem = String;
@@ -56,11 +63,24 @@ pub struct Evaluator<'a> {
     pub collections: Vec<usize>,
     /// The fields that are JSON strings in this row. It may lack those whose text shows it.
     pub strings: Vec<usize>,
+    /// One for each of the selection's expansions.
+    pub cursors: Vec<Cursor>,
+    /// One for each of its parts.
+    pub sightings: Vec<Sighting>,
+    zones: Zones,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(fields: &'a [Field], file: &'a [u8], longest: usize) -> Self {
-        Self { fields, file, longest, spares: Vec::new(), collections: Vec::new(), strings: Vec::new() }
+        let (spares, collections, strings, cursors, sightings, zones) = Default::default();
+        Self { fields, file, longest, spares, collections, strings, cursors, sightings, zones }
+    }
+
+    /// Makes room for this many expansions and parts.
+    pub fn with_room(mut self, expansions: usize, parts: usize) -> Self {
+        self.cursors.resize_with(expansions, Cursor::default);
+        self.sightings.resize(parts, Sighting::None);
+        self
     }
 
     /// Whether a condition holds.
@@ -69,6 +89,9 @@ impl<'a> Evaluator<'a> {
             Expr::Compare(comparison) => self.compare(comparison, row),
             Expr::Matches(text, pattern) => {
                 self.with_text(text, row, |_, text| pattern.check_encoding(text).map(|()| pattern.is_match(text)))
+            }
+            Expr::Call(Function::Missing, arguments) => {
+                self.with_text(&arguments[0], row, |_, text| Ok(is_missing(text)))
             }
             Expr::Not(condition) => Ok(!self.test(condition, row)?),
             Expr::All(conditions) | Expr::Any(conditions) => {
@@ -106,9 +129,20 @@ impl<'a> Evaluator<'a> {
         match expr {
             Expr::Field(field) => append(out, row(*field)),
             Expr::File => append(out, self.file),
-            Expr::Text(text) | Expr::Date(text) | Expr::Number(_, text) => append(out, text),
-            Expr::Call(If, arguments) => {
-                let chosen = self.choose(arguments, row)?;
+            Expr::Text(text) | Expr::Folder(text) | Expr::Date(text) | Expr::Number(_, text) => append(out, text),
+            Expr::Looked(expansion, table, column) => {
+                append(out, table.cell(self.cursors[*expansion].partner, *column))
+            }
+            Expr::Item(expansion) => append(out, self.cursors[*expansion].item()),
+            Expr::Part(part) => self.with_part(part, row, |json| value::write_field(json, out))?,
+            Expr::Extract(text, pattern, group) => self.with_text(text, row, |_, text| {
+                pattern.check_encoding(text).map(|()| append(out, pattern.extract(text, *group)))
+            })?,
+            Expr::Call(function @ (Date | Strftime | Strptime), arguments) => {
+                self.write_time(*function, arguments, row, out).or_else(|why| why.or(()))?;
+            }
+            Expr::Call(function @ (If | Coalesce), arguments) => {
+                let chosen = self.choose(*function, arguments, Kind::Text, row)?;
                 self.write(chosen, row, out)?;
             }
             Expr::Call(Concat, parts) => parts.iter().try_for_each(|part| self.write(part, row, out))?,
@@ -127,11 +161,15 @@ impl<'a> Evaluator<'a> {
     pub fn is_string(&mut self, expr: &Expr, row: Row) -> Result<bool, Problem> {
         match expr {
             Expr::Field(field) => Ok(self.strings.contains(field)),
-            Expr::Call(Function::If, arguments) => {
-                let chosen = self.choose(arguments, row)?;
+            Expr::Looked(expansion, table, column) if table.columns()[*column].kind == ColumnKind::Json => {
+                Ok(table.is_marked(self.cursors[*expansion].partner, *column))
+            }
+            Expr::Part(part) => self.with_part(part, row, |json| json.starts_with(b"\"")),
+            Expr::Call(function @ (Function::If | Function::Coalesce), arguments) => {
+                let chosen = self.choose(*function, arguments, Kind::Text, row)?;
                 self.is_string(chosen, row)
             }
-            _ => Ok(!matches!(expr.kind(), Kind::Number | Kind::Condition)),
+            _ => Ok(!matches!(expr.column_kind(&|_| ColumnKind::Json), ColumnKind::Number | ColumnKind::Boolean)),
         }
     }
 
@@ -156,17 +194,20 @@ impl<'a> Evaluator<'a> {
                 if function == Function::Lower { text.to_lowercase_into(out) } else { text.to_uppercase_into(out) }
             }
             Function::Substr => {
-                let skipped = self.whole(function, arguments, 1, row)?.unwrap_or(1) - 1;
-                let length = self.whole(function, arguments, 2, row)?.unwrap_or(usize::MAX);
-                append(out, &text[characters(text, skipped, length)]);
+                let position = self.whole(function, arguments, 1, row)?.unwrap_or(1);
+                let length = self.whole(function, arguments, 2, row)?.unwrap_or(i64::MAX);
+                append(out, &text[characters(text, position, length)]);
             }
             Function::Split => {
-                let skipped = self.whole(function, arguments, 2, row)?.unwrap_or(1) - 1;
+                let position = self.whole(function, arguments, 2, row)?.unwrap_or(1);
+                let skipped = position.unsigned_abs() as usize - 1;
                 self.with_text(&arguments[1], row, |_, separator| {
                     let piece = match separator {
                         [] => return Err("the separator of split is empty".to_owned()),
-                        [byte] => text.split(|other| other == byte).nth(skipped),
-                        _ => pieces(text, separator)?.nth(skipped),
+                        [byte] if position > 0 => text.split(|other| other == byte).nth(skipped),
+                        [byte] => text.rsplit(|other| other == byte).nth(skipped),
+                        _ if position > 0 => pieces(text, separator)?.nth(skipped),
+                        _ => pieces(text, separator)?.collect::<Vec<_>>().into_iter().nth_back(skipped),
                     };
                     append(out, piece.unwrap_or_default());
                     Ok(())
@@ -186,13 +227,14 @@ impl<'a> Evaluator<'a> {
             Expr::Number(number, _) => Ok(number.clone()),
             Expr::Field(field) => {
                 let text = row(*field);
-                Decimal::parse(text).map_err(|why| not_a_number(text, why, Some(&self.fields[*field])))
+                Decimal::parse(text).map_err(|why| self.not_a_number(text, why, expr))
             }
             _ => self.compute(expr, row),
         }
     }
 
     fn compute(&mut self, expr: &Expr, row: Row) -> Result<Decimal, NoValue> {
+        use Function::{Day, Epoch, Hour, Minute, Month, Weekday, Year};
         match expr {
             Expr::Arithmetic(first, others) => {
                 let mut result = self.number(first, row)?;
@@ -201,9 +243,17 @@ impl<'a> Evaluator<'a> {
                 }
                 Ok(result)
             }
-            Expr::Call(Function::If, arguments) => {
-                let chosen = self.choose(arguments, row)?;
+            Expr::Call(function @ (Function::If | Function::Coalesce), arguments) => {
+                let chosen = self.choose(*function, arguments, Kind::Number, row)?;
                 self.number(chosen, row)
+            }
+            Expr::Call(function @ (Year | Month | Day | Weekday | Hour | Minute | Epoch), arguments) => {
+                self.time_part(*function, arguments, row)
+            }
+            Expr::Call(Function::Sqrt, arguments) => {
+                let number = self.number(&arguments[0], row)?;
+                let problem = || format!("sqrt needs a number from 0 to 1e308, not {}", brief(&number));
+                Ok(Decimal::from_f64(number.to_f64().sqrt()).ok_or_else(problem)?)
             }
             Expr::Call(Function::Abs, arguments) => Ok(self.number(&arguments[0], row)?.abs()),
             Expr::Call(Function::Floor, arguments) => Ok(self.number(&arguments[0], row)?.floor()),
@@ -218,21 +268,67 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Call(Function::Len, arguments) => Ok(Decimal::from(self.length(&arguments[0], row)? as i64)),
             _ if expr.kind() == Kind::Condition => Ok(Decimal::from(i64::from(self.test(expr, row)?))),
-            _ => self.with_text(expr, row, |_, text| Decimal::parse(text).map_err(|why| not_a_number(text, why, None))),
+            _ => self.with_text(expr, row, |this, text| {
+                Decimal::parse(text).map_err(|why| this.not_a_number(text, why, expr))
+            }),
         }
     }
 
     fn length(&mut self, expr: &Expr, row: Row) -> Result<usize, Problem> {
-        match expr {
-            Expr::Field(field) if self.collections.contains(field) => Ok(outline::parts(row(*field)).count()),
-            _ => {
-                self.with_text(expr, row, |_, text| Ok(if text.is_ascii() { text.len() } else { text.chars().count() }))
+        let of_collection = match expr {
+            Expr::Field(field) if self.collections.contains(field) => value::length(row(*field)),
+            Expr::Part(part) => self.with_part(part, row, value::length)?,
+            Expr::Looked(expansion, table, column) if !self.is_string(expr, row)? => {
+                value::length(table.cell(self.cursors[*expansion].partner, *column))
             }
+            _ => None,
+        };
+        of_collection.map_or_else(|| self.with_text(expr, row, |_, text| Ok(character_count(text))), Ok)
+    }
+
+    /// The argument that `if` or `coalesce` gives, where a value of the `wanted` kind is needed.
+    fn choose<'e>(
+        &mut self,
+        function: Function,
+        arguments: &'e [Expr],
+        wanted: Kind,
+        row: Row,
+    ) -> Result<&'e Expr, Problem> {
+        if function == Function::If {
+            return Ok(&arguments[if self.test(&arguments[0], row)? { 1 } else { 2 }]);
+        }
+        // As text, NA is a value like any other.
+        let mut kinds = arguments.iter().map(Expr::kind).chain([wanted]);
+        let is_text = !kinds.any(|kind| matches!(kind, Kind::Number | Kind::Date));
+        let last = arguments.len() - 1;
+        for argument in &arguments[..last] {
+            let is_gap =
+                |_: &mut Self, text: &[u8]| Ok::<_, Problem>(if is_text { text.is_empty() } else { is_missing(text) });
+            if !self.with_text(argument, row, is_gap)? {
+                return Ok(argument);
+            }
+        }
+        Ok(&arguments[last])
+    }
+
+    /// Words that say which column a bad value is in, if `expr` is one.
+    fn place_of(&self, expr: &Expr) -> String {
+        match expr {
+            Expr::Field(field) => format!("in {}, ", self.fields[*field]),
+            Expr::Looked(_, table, column) => {
+                format!("in {}, ", table.full_name(&table.columns()[*column].name).as_bstr())
+            }
+            _ => String::new(),
         }
     }
 
-    fn choose<'e>(&mut self, arguments: &'e [Expr], row: Row) -> Result<&'e Expr, Problem> {
-        Ok(&arguments[if self.test(&arguments[0], row)? { 1 } else { 2 }])
+    #[cold]
+    fn not_a_number(&self, text: &[u8], why: NotDecimal, expr: &Expr) -> NoValue {
+        if is_missing(text) {
+            return NoValue::Missing;
+        }
+        let remedy = if text.contains(&b',') { "; replace(text, \",\", \".\") reads a decimal comma" } else { "" };
+        NoValue::Text(format!("{}{}{remedy}", self.place_of(expr), why.explain(text)))
     }
 
     /// An argument that has [`Function::bounds`], if it was given.
@@ -242,7 +338,7 @@ impl<'a> Evaluator<'a> {
         arguments: &[Expr],
         index: usize,
         row: Row,
-    ) -> Result<Option<usize>, NoValue> {
+    ) -> Result<Option<i64>, NoValue> {
         let Some((argument, bounds)) = arguments.get(index).zip(function.bounds(index)) else { return Ok(None) };
         Ok(Some(bounds.check(&self.number(argument, row)?)?))
     }
@@ -258,7 +354,8 @@ impl<'a> Evaluator<'a> {
         let mut spare = None;
         let text = match expr {
             Expr::Field(field) => row(*field),
-            Expr::Text(text) | Expr::Date(text) => text,
+            Expr::Text(text) | Expr::Folder(text) | Expr::Date(text) => text,
+            Expr::Looked(expansion, table, column) => table.cell(self.cursors[*expansion].partner, *column),
             _ => {
                 let buffer = spare.insert(self.spares.pop().unwrap_or_default());
                 buffer.clear();
@@ -272,32 +369,30 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-#[cold]
-fn not_a_number(text: &[u8], why: NotDecimal, field: Option<&Field>) -> NoValue {
-    if is_missing(text) {
-        return NoValue::Missing;
-    }
-    let place = field.map_or(String::new(), |field| format!("in {field}, "));
-    let remedy = if text.contains(&b',') { "; replace(text, \",\", \".\") reads a decimal comma" } else { "" };
-    NoValue::Text(format!("{place}{}{remedy}", why.explain(text)))
-}
-
 fn brief(number: &Decimal) -> String {
     crate::error::quoted(number.to_string().as_bytes())
 }
 
-/// The bytes of up to `length` characters after the first `skipped`.
-fn characters(text: &[u8], skipped: usize, length: usize) -> Range<usize> {
+fn character_count(text: &[u8]) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
+}
+
+/// The bytes of up to `length` characters from `position`, which counts from the end if it is negative.
+fn characters(text: &[u8], position: i64, length: i64) -> Range<usize> {
+    let skipped = if position > 0 { position - 1 } else { character_count(text) as i64 + position };
     let is_ascii = text.is_ascii();
     let offset = |index: usize| match is_ascii {
         true => index.min(text.len()),
         false => text.char_indices().nth(index).map_or(text.len(), |(start, ..)| start),
     };
-    offset(skipped)..offset(skipped.saturating_add(length))
+    offset(skipped.max(0) as usize)..offset(skipped.saturating_add(length).max(0) as usize)
 }
 
 /// The pieces of `text` between occurrences of `mark`.
 fn pieces<'a>(text: &'a [u8], mark: &'a [u8]) -> Result<impl Iterator<Item = &'a [u8]>, Problem> {
+    if mark.is_empty() {
+        return Err("the separator is empty".into());
+    }
     if !mark.is_ascii() && mark.is_utf8() {
         require_utf8(text)?;
     }
