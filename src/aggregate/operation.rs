@@ -12,6 +12,7 @@ use nom::sequence::preceded;
 
 use super::join::JoinKind;
 use crate::decimal::{Decimal, Plain};
+use crate::record::cell::ColumnKind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Function {
@@ -78,6 +79,10 @@ impl Function {
         self.has_small_state() && *self != Self::Count || self.percent().is_some()
     }
 
+    pub fn takes_times(&self) -> bool {
+        matches!(self, Self::Min | Self::Max)
+    }
+
     /// Which percentile this is, if it is one.
     pub fn percent(&self) -> Option<Decimal> {
         match self {
@@ -120,6 +125,16 @@ impl Operation {
     /// Whether this and `other` need the very same values, and so keep them only once.
     pub(super) fn shares_state_with(&self, other: &Self) -> bool {
         self.field == other.field && self.function.percent().is_some() && other.function.percent().is_some()
+    }
+
+    /// What the results are, for values of kind `input`. The extremes of text are taken for numbers, and may be dates.
+    pub fn result_kind(&self, input: ColumnKind) -> ColumnKind {
+        match self.function {
+            Function::First | Function::Last | Function::Mode => input,
+            Function::Min | Function::Max if !matches!(input, ColumnKind::Text | ColumnKind::Json) => input,
+            Function::List | Function::Unique | Function::Join(_) => ColumnKind::Text,
+            _ => ColumnKind::Number,
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {

@@ -18,6 +18,7 @@ use crate::record::columns::{Cells, ColumnBatch, joined};
 use crate::record::context::BadData;
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
+use crate::time;
 
 /// What `--skip-bad` must leave at least one of.
 const GOOD_RECORD: &str = "a good record to reduce";
@@ -27,6 +28,8 @@ const GOOD_RECORD: &str = "a good record to reduce";
 struct Reading {
     field: Option<usize>,
     numeric: bool,
+    /// Only `min` and `max` want numbers of this field, so a date or a time will do too.
+    takes_times: bool,
     /// Without `field`, a value of several fields is taken whole, and is not bad data.
     whole: bool,
 }
@@ -75,7 +78,10 @@ impl<'a> ValueReader<'a> {
         let reading_of = aggregation.operations.holders().map(|operation| {
             let Operation { function, field, .. } = operation;
             let whole = expects_fields && function.takes_whole_values();
-            let reading = Reading { field: *field, numeric: function.reads_numbers(), whole };
+            let mut of_field =
+                aggregation.operations.iter().filter(|other| other.field.unwrap_or(1) == field.unwrap_or(1));
+            let takes_times = of_field.all(|other| other.function.takes_times() || !other.function.reads_numbers());
+            let reading = Reading { field: *field, numeric: function.reads_numbers(), takes_times, whole };
             readings.iter().position(|(known, _)| *known == reading).unwrap_or_else(|| {
                 readings.push((reading, operation));
                 readings.len() - 1
@@ -152,6 +158,10 @@ impl<'a> ValueReader<'a> {
     /// Whether a `number` that was computed would be taken as a value.
     #[inline]
     pub fn accepts_number(&self, number: &[u8]) -> bool {
+        // A date may have any separator in it, and a blank in it is escaped.
+        if number.get(4) == Some(&b'-') {
+            return !number.contains(&b'%') && self.find(number).is_none();
+        }
         number.len() <= MAX_DIGITS && (self.numbers_lack_separator || self.find(number).is_none())
     }
 
@@ -186,7 +196,7 @@ impl<'a> ValueReader<'a> {
             .iter()
             .enumerate()
             .try_for_each(|(index, record)| self.text(reading, operation, index, record).map(|text| texts.push(text)));
-        if reading.numeric { parse_texts(operation, values).and(read) } else { read }
+        if reading.numeric { parse_texts(reading, operation, values).and(read) } else { read }
     }
 
     /// The values of `batch` for each reading, unless it may hold a state or bad data. `printed` gets what must be made.
@@ -208,7 +218,7 @@ impl<'a> ValueReader<'a> {
                 }
                 _ => {
                     values.texts = joined(columns, batch.rows, printed);
-                    reading.numeric.then(|| parse_texts(operation, &mut values)).transpose().ok()?;
+                    reading.numeric.then(|| parse_texts(reading, operation, &mut values)).transpose().ok()?;
                 }
             }
             Some(values)
@@ -274,20 +284,35 @@ impl<'a> ValueReader<'a> {
 }
 
 /// Gives `values` the numbers of its texts, up to the first that is none.
-fn parse_texts(operation: &Operation, values: &mut Values) -> Result<(), Stop> {
+fn parse_texts(reading: Reading, operation: &Operation, values: &mut Values) -> Result<(), Stop> {
     if Plain::parse_column(&values.texts, values.plain.to_mut()) {
         return Ok(());
     }
     for index in 0..values.texts.len() {
         let text = values.texts[index];
-        let bad = |why: NotDecimal| Stop::Bad(index, format!("{operation}: {}", why.explain(text)));
-        if !values.plain[index].is_number()
-            && let Some(number) = optional_number(text).map_err(bad)?
-        {
+        if values.plain[index].is_number() {
+            continue;
+        }
+        let bad = |why| Stop::Bad(index, no_number(operation, text, why));
+        if let Some(instant) = reading.takes_times.then(|| time::instant(text)).flatten() {
+            values.set_instant(index, instant);
+        } else if let Some(number) = optional_number(text).map_err(bad)? {
             values.set(index, number);
         }
     }
     Ok(())
+}
+
+#[cold]
+fn no_number(operation: &Operation, text: &[u8], why: NotDecimal) -> String {
+    let problem = format!("{operation}: {}", why.explain(text));
+    if time::instant(text).is_some() {
+        problem + "; of the operations on numbers only min and max take dates, and epoch(x) gives a date's seconds"
+    } else if operation.function.takes_times() && problem.ends_with("number") {
+        problem + ", or a date or time in ISO 8601; strptime reads other dates"
+    } else {
+        problem
+    }
 }
 
 /// The number that `text` is, or `None` for a missing value such as `NA`.

@@ -11,6 +11,8 @@ pub struct Values<'a> {
     pub plain: Cow<'a, [Plain]>,
     /// The numbers that are not plain. Each stands in `plain` as a missing one, whose units count from 1 into this.
     unusual: Vec<Decimal>,
+    /// For the texts that are dates or times, which stand in `plain` as missing numbers. Empty if none is.
+    instants: Vec<Option<i128>>,
 }
 
 impl Values<'_> {
@@ -18,6 +20,17 @@ impl Values<'_> {
         self.texts.to_mut().clear();
         self.plain.to_mut().clear();
         self.unusual.clear();
+        self.instants.clear();
+    }
+
+    pub fn set_instant(&mut self, index: usize, instant: i128) {
+        self.instants.resize(self.texts.len(), None);
+        self.instants[index] = Some(instant);
+    }
+
+    #[inline(always)]
+    pub fn instant(&self, index: usize) -> Option<i128> {
+        *self.instants.get(index)?
     }
 
     /// Replaces the missing number at `index`.

@@ -2,43 +2,72 @@
 
 use std::path::PathBuf;
 
-use super::stage::{Separator, separator_parser};
+use super::map::SourceArgs;
+use super::stage::{Separator, StageArgs, reads_table, separator_parser};
 use crate::aggregate::Operations;
+use crate::error::{Error, Result};
 use crate::stage::AggregateSpec;
+use crate::stage::query::calls::items;
+use crate::stage::query::{Calls, Table};
 
 pub const OPERATIONS_HELP: &str = "\
-Operations (OP:N reads the Nth value field):
-  count                     records; count:N counts values that are not empty
-  sum, min, max             exact decimals of any size
-  mean, var, stddev         from exact sums; sample variance
-  median, p95, ...          any percentile, interpolated
-  mode, distinct, unique    the commonest value; how many differ; which, in byte order
-  first, last, list         in input order
-  join, leftjoin, fulljoin  of records that mr-map tagged with --left and --right
-  semijoin, antijoin        the left records that have a partner, or have none";
+Operations:
+  On a table, give each a column or an expression, and a name if you like, as in
+  'sum(price*n) as sales'. On records, OP:N reads the Nth field of the value.
+
+  count                     The number of rows, or of values that are not empty
+  sum                       The exact sum of decimals of any size
+  min, max                  The least or greatest number, or ISO 8601 date or time
+  mean (avg), var, stddev   The mean, and the sample's variance and its root
+  median, p95, ...          Any percentile, exactly
+  mode                      The commonest value
+  distinct, unique          How many different values there are, or a list of them
+  first, last, list         The first value, the last or all, in input order
+  join, leftjoin, fulljoin  Pair the records that mr-map tagged with --left and --right
+  semijoin, antijoin        Keep the left records that have a partner, or have none";
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct AggregateArgs {
-    /// The operations, such as `sum` or `count,mean:2`
+    /// The operations, such as 'count,mean(price)' for a table, or `sum` for records
     #[arg(value_name = "OP[,OP...]")]
-    pub operations: Operations,
+    operations: String,
     /// Files or folders to read; none, or `-`, is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Read a table, and group its rows by these columns or expressions
+    #[arg(short, long = "key", value_name = "LIST", allow_hyphen_values = true)]
+    keys: Vec<String>,
+    /// Give these columns or expressions to the operations that name none
+    #[arg(short, long = "value", value_name = "LIST", allow_hyphen_values = true)]
+    values: Vec<String>,
     /// Join the items of `list` and `unique` by SEP
     #[arg(long, value_name = "SEP", default_value = ",", value_parser = separator_parser(), allow_hyphen_values = true)]
-    pub list_sep: Separator,
-    /// Accept an input in which no line has a value, which usually shows a wrong separator
+    list_sep: Separator,
+    /// Accept records in which no line has a value, which usually shows a wrong separator
     #[arg(long)]
-    pub lenient: bool,
+    lenient: bool,
 }
 
 impl AggregateArgs {
-    pub fn spec(&self) -> AggregateSpec {
-        AggregateSpec {
-            operations: self.operations.clone(),
+    /// Each expression that `-k` lists.
+    pub fn keys(&self) -> Vec<String> {
+        self.keys.iter().filter(|list| !list.trim().is_empty()).flat_map(|list| items(list)).map(Into::into).collect()
+    }
+
+    /// What to compute, and the table that it is computed of, unless the input is records.
+    pub fn spec(&self, source: &SourceArgs, stage: &StageArgs) -> Result<(AggregateSpec, Option<Table>)> {
+        let spec = |operations: Operations| AggregateSpec {
+            operations,
             list_separator: self.list_sep.0.clone(),
             lenient: self.lenient,
+        };
+        let names_columns = !self.keys.is_empty() || !self.values.is_empty() || Calls::name_columns(&self.operations);
+        if !reads_table(names_columns, source, stage)? {
+            return Ok((spec(self.operations.parse().map_err(Error::Usage)?), None));
         }
+        let calls = Calls::parse(&self.operations, &self.values)?;
+        let table =
+            Table::new(&self.keys(), calls, |keys, values| source.spec(&self.files, stage.line_end(), keys, values))?;
+        Ok((spec(table.calls.operations.clone()), Some(table)))
     }
 }

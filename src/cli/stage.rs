@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use clap::builder::{OsStringValueParser, RangedU64ValueParser, TypedValueParser};
 use encoding_rs::Encoding;
 
+use super::map::SourceArgs;
 use super::{parse_bytes, parse_size};
 use crate::error::{Error, Result};
 use crate::format::table::TableFormat;
@@ -112,6 +113,21 @@ impl StageArgs {
             threads: self.parallel,
             stats: self.stats,
         }
+    }
+}
+
+/// Whether a command reads a table: it says how, or it names a column. Options of the other kind of input are refused.
+pub fn reads_table(names_columns: bool, source: &SourceArgs, stage: &StageArgs) -> Result<bool> {
+    let option = source.first_given();
+    let is_table = names_columns || source.names_cutter() || matches!(option.as_deref(), Some("--where" | "--lookup"));
+    match option {
+        _ if is_table && stage.key_fields.is_some() => {
+            Err(Error::Usage("--key-fields is for records; on a table, -k names the key's columns".to_owned()))
+        }
+        Some(option) if !is_table => Err(Error::Usage(format!(
+            "{option} is an option for tables; name a column with -k, or a format with --from"
+        ))),
+        _ => Ok(is_table),
     }
 }
 

@@ -5,9 +5,10 @@ mod fields;
 pub mod float;
 pub mod gnu;
 pub mod hadoop;
+pub mod natural;
 pub mod number;
 pub mod separator;
-mod spec;
+pub mod spec;
 pub mod writable;
 
 use std::fmt::Debug;

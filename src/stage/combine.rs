@@ -2,13 +2,19 @@
 
 use bstr::ByteSlice;
 
+use super::records::{Fields, key_columns};
 use super::{BoundStage, Operator, StageOptions, Tool};
 use crate::aggregate::{Aggregation, LinesOf, Operations};
 use crate::error::{Error, Result};
 use crate::hadoop::settings::{MAP_KEY_FIELDS, REDUCE_KEY_FIELDS};
 use crate::hadoop::{Role, Settings, Side, Task};
-use crate::record::text::{KeyCut, Layout, LineWriter};
-use crate::record::{Counter, counted, pump};
+use crate::record::cell::{Column, ColumnKind};
+use crate::record::text::{KeyCut, Layout};
+use crate::record::{Context, Counter, MakeSink, Source, counted, pump};
+
+/// The name of the column that holds partial states.
+pub const STATES: &str = "%partial";
+pub(super) const COUNTERS: [Counter; 2] = [Counter::CombineInputRecords, Counter::CombineOutputRecords];
 
 /// What `mr-combine` and `mr-reduce` have in common.
 #[derive(Clone, Debug)]
@@ -50,15 +56,28 @@ impl AggregateSpec {
 pub(super) fn run(stage: &BoundStage, aggregation: &Aggregation, task: Option<&Task>) -> Result<()> {
     let options = &stage.options;
     let layout = Layout::Joined(stage.cut.separator.clone());
-    let [read, written] = [Counter::CombineInputRecords, Counter::CombineOutputRecords];
-    options.run(Tool::Combine, task, &[read, written], |context, output| {
+    let states = Column { name: STATES.into(), kind: ColumnKind::Text };
+    let columns = || key_columns(&stage.cut).chain([states.clone()]).collect();
+    let fields = Fields { layout: &layout, separator: &stage.cut.separator, columns: &columns };
+    options.run(Tool::Combine, task, &COUNTERS, |context, output| {
         let source = stage.records(options.read_options(task), task, context)?;
         let source = aggregation.watch_values(&source, LinesOf::Stage, context);
-        // One thread, as one table gives one order.
-        pump(&counted(&source, read, context), 1, context, |turn| {
-            let lines = LineWriter::new(output, turn, &layout, options.line_end);
-            aggregation.combiner(options.memory(task), context, Box::new(counted(lines, written, context)))
-        })
+        let memory = options.memory(task);
+        options.write_records(&fields, output, |sink| combine(aggregation, &source, memory, context, sink))
+    })
+}
+
+pub(super) fn combine(
+    aggregation: &Aggregation,
+    source: &dyn Source,
+    memory: usize,
+    context: &Context,
+    output: &MakeSink,
+) -> Result<()> {
+    let [read, written] = COUNTERS;
+    // One thread, as one table gives one order.
+    pump(&counted(source, read, context), 1, context, |turn| {
+        aggregation.combiner(memory, context, Box::new(counted(output(turn), written, context)))
     })
 }
 

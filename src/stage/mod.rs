@@ -9,7 +9,11 @@ mod identity;
 mod input;
 mod map;
 mod options;
+mod progress;
+pub mod query;
+mod records;
 mod reduce;
+pub mod sort;
 
 use std::sync::Arc;
 
@@ -20,8 +24,9 @@ pub use map::MapSpec;
 pub use options::StageOptions;
 pub use reduce::ReduceSpec;
 
+use self::query::QuerySpec;
 use crate::aggregate::{Aggregation, Reduction};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hadoop::Task;
 use crate::map::Mapper;
 use crate::record::text::KeyCut;
@@ -38,6 +43,8 @@ pub enum WorkSpec {
     Map(MapSpec),
     Combine(AggregateSpec),
     Reduce(ReduceSpec),
+    /// `mr-combine` or `mr-reduce` on a table.
+    Query(Box<QuerySpec>),
 }
 
 /// Where a stage runs.
@@ -89,6 +96,10 @@ impl StageSpec {
             WorkSpec::Map(spec) => spec.bind(&self.options, place.task())?,
             WorkSpec::Combine(spec) => spec.bind_combiner(&self.options, place.task())?,
             WorkSpec::Reduce(spec) => spec.bind(&self.options, place)?,
+            WorkSpec::Query(_) => {
+                let remedy = "`mr-reduce … --explain` prints the job that gives the same rows";
+                return Err(Error::Usage(format!("a job's records have no named columns; {remedy}")));
+            }
         };
         Ok(BoundStage { options: self.options, cut, operator })
     }
@@ -96,6 +107,9 @@ impl StageSpec {
     /// Runs the stage as this process.
     pub fn run(self) -> Result<()> {
         let task = Task::current();
+        if let WorkSpec::Query(query) = self.work {
+            return query.run(&self.options, task.as_ref());
+        }
         let place = task.as_ref().map_or(Place::Shell, |task| Place::Task(task, identity::feed(task, &self.options)));
         let stage = self.bind(place)?;
         match &stage.operator {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use encoding_rs::Encoding;
 
 use super::Tool;
+use super::progress::Progress;
 use crate::error::{Result, tell};
 use crate::format::table::{Rows, Style, TableFormat, TableWriter};
 use crate::hadoop::Task;
@@ -25,6 +26,7 @@ use crate::record::evidence::Scope;
 use crate::record::scan::LineEnd;
 use crate::record::text::KeyCut;
 use crate::record::{Context, Counter, MakeSink};
+use crate::shuffle::Shuffle;
 
 /// What the user has stated. The rest comes from the task that the stage runs in, if any, or else from the machine.
 #[derive(Clone, Debug, Default)]
@@ -88,6 +90,11 @@ impl StageOptions {
         Scratch::new(self.scratch_folders.clone(), false)
     }
 
+    /// A sort in byte order, with this stage's means.
+    pub fn shuffle(&self, task: Option<&Task>, context: &Context) -> Shuffle {
+        Shuffle::new(self.memory(task), self.threads(task), self.scratch(), context)
+    }
+
     /// The format that is asked of a stage which would otherwise write records.
     pub fn asked_format(&self) -> Option<TableFormat> {
         self.to
@@ -134,11 +141,18 @@ impl StageOptions {
         work: impl FnOnce(&Context, &Output) -> Result<()>,
     ) -> Result<()> {
         let output = self.output.as_deref().map_or_else(Output::stdout, Output::replacing)?;
+        let progress = task.is_none().then(Progress::on_terminal).flatten();
+        let output = match &progress {
+            Some(progress) if !self.writes_to_a_file() => progress.ending_at_first_write(output),
+            _ => output,
+        };
         let context = Context::new(if task.is_some() { Scope::Share } else { Scope::WholeInput });
         thread::scope(|scope| {
             let (_working, stopped) = mpsc::channel::<()>();
             if let Some(task) = task {
                 scope.spawn(|| report_progress(tool, task, &context, stopped));
+            } else if let Some(progress) = &progress {
+                scope.spawn(|| progress.show(tool, &self.files, &context, stopped));
             }
             work(&context, &output)
         })?;

@@ -5,15 +5,20 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::combine::check_combiner_cut;
+use super::records::{Fields, key_columns};
 use super::{AggregateSpec, BoundStage, Feed, Operator, Place, StageOptions, Tool};
-use crate::aggregate::{Aggregation, LinesOf, Reduction};
+use crate::aggregate::{Aggregation, LinesOf, Operation, Reduction};
 use crate::error::{Error, Result};
 use crate::hadoop::settings::{COMPARATOR, LIBRARY, PARTITIONER, PARTITIONER_OPTIONS};
 use crate::hadoop::{Role, Settings, Side, Task};
 use crate::record::blocks::ReadOptions;
-use crate::record::text::{KeyCut, LineWriter};
-use crate::record::{Counter, counted};
+use crate::record::cell::{Column, ColumnKind};
+use crate::record::text::KeyCut;
+use crate::record::{Counter, MakeSink, Source, counted};
 use crate::shuffle::Shuffle;
+
+pub(super) const COUNTERS: [Counter; 3] =
+    [Counter::ReduceInputGroups, Counter::ReduceInputRecords, Counter::ReduceOutputRecords];
 
 #[derive(Clone, Debug)]
 pub struct ReduceSpec {
@@ -26,17 +31,7 @@ pub struct ReduceSpec {
 impl ReduceSpec {
     pub(super) fn bind(self, options: &StageOptions, place: Place) -> Result<(KeyCut, Operator)> {
         let (cut, aggregation) = self.aggregate.clone().bind(options, place.task())?;
-        let operations = &aggregation.operations;
-        if self.top.is_some() && !operations.can_be_ranked() {
-            return Err(Error::Usage(format!(
-                "--top ranks by the first result, which for {operations} is not a number"
-            )));
-        }
-        if self.total && operations.is_join() {
-            return Err(Error::Usage("a join needs its keys, so it has no --total".to_owned()));
-        }
-        let aggregation = Aggregation { total: self.total, ..aggregation };
-        let mut reduction = Reduction { aggregation, grouped: self.grouped, order: None, top: self.top };
+        let mut reduction = self.reduction(aggregation)?;
         match place {
             Place::Task(task, _) if task.role() == Role::Combiner => {
                 self.check_as_combiner()?;
@@ -54,6 +49,20 @@ impl ReduceSpec {
             _ => {}
         }
         Ok((cut, Operator::Reduce(reduction)))
+    }
+
+    pub(super) fn reduction(&self, aggregation: Aggregation) -> Result<Reduction> {
+        let operations = &aggregation.operations;
+        if self.top.is_some() && !operations.can_be_ranked() {
+            return Err(Error::Usage(format!(
+                "--top ranks by the first result, which for {operations} is not a number"
+            )));
+        }
+        if self.total && operations.is_join() {
+            return Err(Error::Usage("a join needs its keys, so it has no --total".to_owned()));
+        }
+        let aggregation = Aggregation { total: self.total, ..aggregation };
+        Ok(Reduction { aggregation, grouped: self.grouped, order: None, top: self.top })
     }
 
     fn check_as_combiner(&self) -> Result<()> {
@@ -98,17 +107,28 @@ impl ReduceSpec {
 pub(super) fn run(stage: &BoundStage, reduction: &Reduction, task: Option<&Task>) -> Result<()> {
     let options = &stage.options;
     let layout = reduction.layout();
-    let shown = [Counter::ReduceInputGroups, Counter::ReduceInputRecords, Counter::ReduceOutputRecords];
-    options.run(Tool::Reduce, task, &shown, |context, output| {
+    let Aggregation { operations, total, .. } = &reduction.aggregation;
+    options.run(Tool::Reduce, task, &COUNTERS, |context, output| {
         let read = ReadOptions { eager: reduction.grouped, ..options.read_options(task) };
         let source = stage.records(read, task, context)?;
         let source = reduction.aggregation.watch_values(&source, LinesOf::Stage, context);
-        let shuffle = Shuffle::new(options.memory(task), options.threads(task), options.scratch(), context);
-        reduction.run(&source, &shuffle, &|turn| {
-            let lines = LineWriter::new(output, turn, &layout, options.line_end);
-            Box::new(counted(lines, Counter::ReduceOutputRecords, context))
-        })
+        let result = |operation: &Operation| Column {
+            name: operation.to_string().replace(':', "_").into(),
+            kind: operation.result_kind(ColumnKind::Text),
+        };
+        let columns = || {
+            let results = operations.iter().filter(|_| !operations.is_join()).map(result);
+            key_columns(&stage.cut).filter(|_| !total).chain(results).collect()
+        };
+        let fields = Fields { layout: &layout, separator: &stage.cut.separator, columns: &columns };
+        let shuffle = options.shuffle(task, context);
+        options.write_records(&fields, output, |sink| reduce(reduction, &source, &shuffle, sink))
     })
+}
+
+pub(super) fn reduce(reduction: &Reduction, source: &dyn Source, shuffle: &Shuffle, output: &MakeSink) -> Result<()> {
+    let context = &shuffle.context;
+    reduction.run(source, shuffle, &|turn| Box::new(counted(output(turn), Counter::ReduceOutputRecords, context)))
 }
 
 fn partitioning_keeps_groups(group: &KeyCut, task: &Task) -> Result<bool> {

@@ -121,7 +121,7 @@ fn a_task_gives_the_key() {
 
 #[test]
 fn version_order_is_refused_and_not_taken_for_the_version() {
-    Sandbox::new().fails("echo a | mr-sort -V", 2, &["'-V'"]);
+    Sandbox::new().fails("echo a | mr-sort -M", 2, &["'-M'"]);
     assert!(Sandbox::new().ok("mr-sort --version").starts_with("mr-sort "));
 }
 

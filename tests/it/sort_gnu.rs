@@ -10,6 +10,7 @@ const FIELD: &str =
     "|[abAB_é \x00-\x03]{1,3}|x{70}[ab]| ?-?[019]{0,3}(\\.[05]{0,2})?[kKmMG]?|1[,.e][05]\\.?1?|NA|-?1[09]{14,17}";
 const FLOAT: &str =
     "| ?[-+]?([019]{1,3}|[01]?\\.[05]{0,2})([eE][-+]?[0-2]{0,3})?|-?0x[1a]?\\.?8?(p-?[12])?|-?inf|Infinity|--1|x";
+const VERSION: &str = "([aAz~ é_.-]|\\.[a~]|0|0?[129]|[19]{18}){0,5}";
 const POSITION: &str = "[1-4](\\.[1-3])?b?";
 
 fn text(field: &'static str, count: usize) -> impl Strategy<Value = String> {
@@ -80,6 +81,14 @@ proptest! {
             for (ours, gnu) in [("", "-k1,1"), ("-u", "-u"), ("-u --key-fields 2", "-u -k1,2")] {
                 compare(&sandbox, &format!("{flags} {ours}"), &format!("{flags} {gnu}"));
             }
+        }
+    }
+
+    #[test]
+    fn versions_agree(a in text(VERSION, 400), b in text(VERSION, 400)) {
+        let sandbox = Sandbox::new().with("a", a).with("b", b);
+        for options in ["-k1,1V", "-k2,2Vr -k1,1fV", "-V -u -k1", "-b -V -k2,3"] {
+            compare(&sandbox, options, options);
         }
     }
 

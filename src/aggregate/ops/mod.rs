@@ -2,6 +2,7 @@
 
 mod bag;
 mod count;
+mod extreme;
 mod moments;
 mod ordered;
 mod running;
@@ -15,8 +16,8 @@ pub fn column_for(settings: Settings<'_>) -> Option<Box<dyn Column + '_>> {
     Some(match settings.operation.function {
         Function::Count => column::<count::Count>(settings),
         Function::Sum => column::<running::Running<running::Sum>>(settings),
-        Function::Min => column::<running::Running<running::Min>>(settings),
-        Function::Max => column::<running::Running<running::Max>>(settings),
+        Function::Min => column::<extreme::Min>(settings),
+        Function::Max => column::<extreme::Max>(settings),
         Function::Mean => column::<moments::Mean>(settings),
         Function::Var | Function::Stddev => column::<moments::Spread>(settings),
         Function::Median | Function::Percentile(_) => column::<bag::Percentile>(settings),

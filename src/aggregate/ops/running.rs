@@ -32,8 +32,6 @@ impl Fold for Sum {
 
 #[derive(Default)]
 pub struct Extreme<const GREATEST: bool>;
-pub type Min = Extreme<false>;
-pub type Max = Extreme<true>;
 
 impl<const GREATEST: bool> Fold for Extreme<GREATEST> {
     #[inline(always)]
@@ -55,6 +53,10 @@ impl<const GREATEST: bool> Fold for Extreme<GREATEST> {
 pub struct Running<F>(Option<Decimal>, PhantomData<F>);
 
 impl<F: Fold> Running<F> {
+    pub fn result(&self) -> Option<&Decimal> {
+        self.0.as_ref()
+    }
+
     #[inline(always)]
     fn fold(&mut self, number: &Decimal) {
         match &mut self.0 {

@@ -6,16 +6,50 @@ use super::Encoder;
 use crate::error::{Error, Result};
 use crate::io::output::{Outlet, Output};
 use crate::os::lock;
+use crate::os::simd::append;
 use crate::record::scan::LineEnd;
 use crate::record::text::Layout;
 use crate::record::{Record, Sink, Turn, large};
 
-pub trait LineFormat: Sync {
+pub trait LineFormat: Send + Sync {
     /// The line above the rows, if there is one.
     fn header(&self) -> Result<Option<Vec<u8>>, String>;
 
     /// Appends a row without its line end, or says why this format cannot hold it.
     fn write_row(&self, layout: &Layout, record: &Record, out: &mut Vec<u8>) -> Result<(), String>;
+}
+
+/// Rows as they came.
+pub struct Verbatim<'a> {
+    /// Without the last byte of its line end.
+    header: &'a [u8],
+    has_crlf: bool,
+}
+
+impl<'a> Verbatim<'a> {
+    /// Rows end as the `header` does. Returns the last byte of that end too.
+    pub fn under(header: &'a [u8], usual: LineEnd) -> (Self, u8) {
+        let (header, line_end) = match header {
+            [header @ .., end] if usual.bytes().contains(end) || usual != LineEnd::Nul && *end == b'\r' => {
+                (header, *end)
+            }
+            _ => (header, usual.byte()),
+        };
+        (Self { header, has_crlf: line_end == b'\n' && header.ends_with(b"\r") }, line_end)
+    }
+}
+
+impl LineFormat for Verbatim<'_> {
+    fn header(&self) -> Result<Option<Vec<u8>>, String> {
+        Ok((!self.header.is_empty()).then(|| self.header.to_vec()))
+    }
+
+    #[inline(always)]
+    fn write_row(&self, _: &Layout, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
+        append(out, record.value);
+        out.extend(self.has_crlf.then_some(b'\r'));
+        Ok(())
+    }
 }
 
 pub struct LineEncoder<'a, F> {
@@ -28,7 +62,11 @@ pub struct LineEncoder<'a, F> {
 
 impl<'a, F: LineFormat> LineEncoder<'a, F> {
     pub fn new(format: F, layout: &'a Layout, line_end: LineEnd, output: &'a Output) -> Self {
-        Self { format, layout, line_end: line_end.byte(), output, has_begun: Mutex::new(false) }
+        Self::ending_in(format, layout, line_end.byte(), output)
+    }
+
+    pub fn ending_in(format: F, layout: &'a Layout, line_end: u8, output: &'a Output) -> Self {
+        Self { format, layout, line_end, output, has_begun: Mutex::new(false) }
     }
 
     /// Writes the header, unless another thread has.

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use self::aligned::Aligned;
 use self::delimited::Delimited;
 use self::json::Json;
-use self::lines::LineEncoder;
+use self::lines::{LineEncoder, Verbatim};
 use crate::error::Result;
 use crate::io::codec::Codec;
 use crate::io::output::Output;
@@ -72,7 +72,7 @@ pub struct Rows<'a> {
 }
 
 /// One format at work on one output.
-trait Encoder: Sync {
+trait Encoder: Send + Sync {
     /// Makes one thread's sink, which keeps the rows in order by its `turn`.
     fn sink(&self, turn: Turn) -> Box<dyn Sink + '_>;
 
@@ -80,38 +80,21 @@ trait Encoder: Sync {
     fn finish(&self) -> Result<()>;
 }
 
+/// Starts a format, given the number of cells in the first row.
+type MakeEncoder<'a> = dyn Fn(usize) -> Box<dyn Encoder + 'a> + Sync + 'a;
+
 /// A table on its way to an output.
 pub struct TableWriter<'a> {
-    style: &'a Style,
-    rows: &'a Rows<'a>,
+    layout: &'a Layout,
     output: &'a Output,
+    make_encoder: Box<MakeEncoder<'a>>,
     /// Made for the first row, since the columns may not be known before.
-    encoder: OnceLock<Box<dyn Encoder + Send + 'a>>,
+    encoder: OnceLock<Box<dyn Encoder + 'a>>,
 }
 
 impl<'a> TableWriter<'a> {
-    pub fn new(style: &'a Style, rows: &'a Rows<'a>, output: &'a Output) -> Self {
-        Self { style, rows, output, encoder: OnceLock::new() }
-    }
-
-    /// Lets `fill` write all rows, on any number of threads, and ends the table.
-    pub fn write(self, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
-        fill(&|turn| self.sink(turn))?;
-        self.finish()
-    }
-
-    pub fn sink(&self, turn: Turn) -> Box<dyn Sink + '_> {
-        Box::new(LateSink { writer: self, turn, sink: None })
-    }
-
-    pub fn finish(&self) -> Result<()> {
-        self.output.check_open()?;
-        self.encoder(0).finish()
-    }
-
-    fn encoder(&self, width: usize) -> &dyn Encoder {
-        let Self { style, rows: Rows { layout, heading }, output, .. } = *self;
-        &**self.encoder.get_or_init(|| {
+    pub fn new(style: &'a Style, Rows { layout, heading }: &'a Rows<'a>, output: &'a Output) -> Self {
+        let make_encoder = move |width| -> Box<dyn Encoder> {
             let columns = heading(width);
             match style.format {
                 TableFormat::Tsv | TableFormat::Csv | TableFormat::Records => {
@@ -120,7 +103,37 @@ impl<'a> TableWriter<'a> {
                 TableFormat::Json => Box::new(LineEncoder::new(Json::new(&columns), layout, style.line_end, output)),
                 TableFormat::Table => Box::new(Aligned::new(columns, layout, output)),
             }
-        })
+        };
+        Self { layout, output, make_encoder: Box::new(make_encoder), encoder: OnceLock::new() }
+    }
+
+    /// Writes each record's value as it is, under the `header` of the input that it came from.
+    pub fn verbatim(header: impl Fn() -> &'a [u8] + Sync + 'a, line_end: LineEnd, output: &'a Output) -> Self {
+        let layout = &Layout::ValueOnly;
+        let make_encoder = move |_| -> Box<dyn Encoder> {
+            let (format, line_end) = Verbatim::under(header(), line_end);
+            Box::new(LineEncoder::ending_in(format, layout, line_end, output))
+        };
+        Self { layout, output, make_encoder: Box::new(make_encoder), encoder: OnceLock::new() }
+    }
+
+    /// Lets `fill` write all rows, on any number of threads, and ends the table.
+    pub fn write(self, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
+        fill(&|turn| self.sink(turn))?;
+        self.finish()
+    }
+
+    fn sink(&self, turn: Turn) -> Box<dyn Sink + '_> {
+        Box::new(LateSink { writer: self, turn, sink: None })
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.output.check_open()?;
+        self.encoder(0).finish()
+    }
+
+    fn encoder(&self, width: usize) -> &dyn Encoder {
+        &**self.encoder.get_or_init(|| (self.make_encoder)(width))
     }
 }
 
@@ -141,7 +154,7 @@ impl Sink for LateSink<'_, '_> {
                     // Only the very first row may decide the columns.
                     self.turn.wait()?;
                 }
-                let width = cells(&self.writer.rows.layout, first).count();
+                let width = cells(self.writer.layout, first).count();
                 self.sink.insert(self.writer.encoder(width).sink(self.turn.clone()))
             }
         };

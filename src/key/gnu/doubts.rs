@@ -73,7 +73,7 @@ impl LineOrder {
     }
 
     fn numeric_keys(&self) -> impl Iterator<Item = &Key> {
-        self.keys.iter().filter(|key| key.comparison != Comparison::Text)
+        self.keys.iter().filter(|key| !matches!(key.comparison, Comparison::Text | Comparison::Version))
     }
 
     pub fn needs(&self) -> Vec<Need<'_>> {

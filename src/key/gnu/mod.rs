@@ -2,6 +2,7 @@
 
 mod delimiter;
 mod doubts;
+mod version;
 
 use std::ops::Range;
 
@@ -65,6 +66,7 @@ enum Comparison {
     Numeric,
     General,
     Human,
+    Version,
 }
 
 impl Comparison {
@@ -74,6 +76,7 @@ impl Comparison {
             Self::Numeric => "-n",
             Self::General => "-g",
             Self::Human => "-h",
+            Self::Version => "-V",
         }
     }
 }
@@ -102,7 +105,12 @@ impl Key {
                 'n' => key.compare_as(Comparison::Numeric)?,
                 'g' => key.compare_as(Comparison::General)?,
                 'h' => key.compare_as(Comparison::Human)?,
-                _ => return Err(invalid(&format!("the flag {flag} is not supported; there are b, f, g, h, n and r"))),
+                'V' => key.compare_as(Comparison::Version)?,
+                _ => {
+                    return Err(invalid(&format!(
+                        "the flag {flag} is not supported; there are b, f, g, h, n, r and V"
+                    )));
+                }
             }
         }
         Ok(key)
@@ -115,7 +123,7 @@ impl Key {
     fn compare_as(&mut self, comparison: Comparison) -> Result<()> {
         match std::mem::replace(&mut self.comparison, comparison) {
             earlier if earlier == Comparison::Text || earlier == comparison => Ok(()),
-            _ => Err(Error::Usage("a key can have only one of -n, -g and -h".to_owned())),
+            _ => Err(Error::Usage("a key can have only one of -n, -g, -h and -V".to_owned())),
         }
     }
 
@@ -212,6 +220,8 @@ impl LineOrder {
                 Comparison::General | Comparison::Human => {
                     reading = reading.max(self.encode_number(key, &text[blanks(text)..], out));
                 }
+                Comparison::Version if key.folds_case => version::encode(&text.to_ascii_uppercase(), out),
+                Comparison::Version => version::encode(text, out),
                 // No code follows, so this one needs no end.
                 Comparison::Text if index + 1 == self.keys.len() && key.direction == Direction::Ascending => {
                     append(out, text)

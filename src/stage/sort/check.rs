@@ -1,6 +1,7 @@
 //! Compares neighbouring lines: for their order under `-c` and `-m`, and for what `-u` would drop.
 
-use super::lines::Shape;
+use super::Sortable;
+use super::shape::Shape;
 use crate::error::{Error, Result, quoted};
 use crate::key::Order;
 use crate::key::gnu::LineOrder;
@@ -18,15 +19,15 @@ pub enum Purpose {
 
 /// Refuses the first record that is out of order.
 pub struct OrderCheck<'a> {
-    shape: &'a Shape,
+    input: &'a dyn Sortable,
     purpose: Purpose,
     previous: Option<Vec<u8>>,
     pub found_disorder: bool,
 }
 
 impl<'a> OrderCheck<'a> {
-    pub fn new(shape: &'a Shape, purpose: Purpose) -> Self {
-        Self { shape, purpose, previous: None, found_disorder: false }
+    pub fn new(input: &'a dyn Sortable, purpose: Purpose) -> Self {
+        Self { input, purpose, previous: None, found_disorder: false }
     }
 
     fn disorder(&self, record: &Record) -> String {
@@ -36,7 +37,7 @@ impl<'a> OrderCheck<'a> {
             }
             _ => "",
         };
-        format!("disorder: {}{remedy}", quoted(&self.shape.line(record)))
+        format!("disorder: {}{remedy}", quoted(&self.input.line(record)))
     }
 }
 
