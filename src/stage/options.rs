@@ -28,6 +28,9 @@ use crate::record::text::KeyCut;
 use crate::record::{Context, Counter, MakeSink};
 use crate::shuffle::Shuffle;
 
+/// Room for a thread's block of input, its decoder and its output.
+const MEMORY_OF_THREAD: usize = 16 << 20;
+
 /// What the user has stated. The rest comes from the task that the stage runs in, if any, or else from the machine.
 #[derive(Clone, Debug, Default)]
 pub struct StageOptions {
@@ -83,7 +86,8 @@ impl StageOptions {
     /// A task keeps to the cores that its container was given.
     pub fn threads(&self, task: Option<&Task>) -> usize {
         let of_task = |task: &Task| task.count(&task.side().property("cpu.vcores")).unwrap_or(1).min(limits::cores());
-        self.threads.or_else(|| task.map(of_task)).unwrap_or_else(limits::cores)
+        let wanted = self.threads.or_else(|| task.map(of_task)).unwrap_or_else(limits::cores);
+        wanted.min((self.memory(task) / MEMORY_OF_THREAD).max(2))
     }
 
     pub fn scratch(&self) -> Scratch {

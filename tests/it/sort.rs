@@ -120,7 +120,7 @@ fn a_task_gives_the_key() {
 }
 
 #[test]
-fn version_order_is_refused_and_not_taken_for_the_version() {
+fn month_order_is_refused_and_the_version_has_a_long_option() {
     Sandbox::new().fails("echo a | mr-sort -M", 2, &["'-M'"]);
     assert!(Sandbox::new().ok("mr-sort --version").starts_with("mr-sort "));
 }
