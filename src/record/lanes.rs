@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, Scope};
 
+use itertools::Itertools;
+
 use super::Context;
 use crate::error::{Error, Result};
 use crate::os::{self, limits, lock};
@@ -29,7 +31,7 @@ type MakeLane<'a> = dyn Fn(Turn) -> Box<dyn Lane + 'a> + Sync + 'a;
 pub fn run_lanes(threads: usize, context: &Context, make_lane: &MakeLane) -> Result<()> {
     let threads = limits::threads(threads);
     let state = State { working_on: vec![IDLE; threads], failure: None };
-    let queue = Arc::new(Queue { state: Mutex::new(state), moved: Condvar::new() });
+    let queue = Arc::new(Queue { state: Mutex::new(state), moved: (0..threads).map(|_| Condvar::new()).collect() });
     let lanes = Lanes { context, make_lane, claimed: Mutex::new(0), stopped: AtomicBool::new(false), queue, threads };
     thread::scope(|scope| lanes.run_lane(scope, 0));
     let failure = lock(&lanes.queue.state).failure.take();
@@ -59,7 +61,7 @@ impl Turn {
             if state.is_first(*lane) {
                 return Ok(());
             }
-            state = queue.moved.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = queue.moved[*lane].wait(state).unwrap_or_else(PoisonError::into_inner);
         }
     }
 }
@@ -68,7 +70,8 @@ const IDLE: u64 = u64::MAX;
 
 struct Queue {
     state: Mutex<State>,
-    moved: Condvar,
+    /// One for each lane, so that a turn wakes only the thread whose it is.
+    moved: Vec<Condvar>,
 }
 
 struct State {
@@ -88,8 +91,14 @@ struct Place<'a>(&'a Queue, usize);
 
 impl Place<'_> {
     fn set(&self, stretch: u64) {
-        lock(&self.0.state).working_on[self.1] = stretch;
-        self.0.moved.notify_all();
+        let mut state = lock(&self.0.state);
+        state.working_on[self.1] = stretch;
+        let (first, has_failed) = (state.working_on.iter().position_min(), state.failure.is_some());
+        drop(state);
+        match first {
+            Some(first) if !has_failed => self.0.moved[first].notify_one(),
+            _ => self.0.moved.iter().for_each(Condvar::notify_one),
+        }
     }
 }
 
