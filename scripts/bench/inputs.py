@@ -243,7 +243,9 @@ def clicks(c: Chunk) -> list[Column]:
     return [
         *(b"c", digits(scatter(c.serials())), b",2024-", month, b"-", day, b"T", *clock(c), b","),
         *(day, b"/", month, b"/2024,u", drawn(c, max(1, c.total // 10)), b",/", vocabulary()[page]),
-        *(b",", *tags, b",", digits(skewed(c.rng, c.rows, 300)), b"\n"),
+        b",",
+        *tags,
+        *(b",", digits(skewed(c.rng, c.rows, 300)), b"\n"),
     ]
 
 

@@ -1,16 +1,13 @@
 //! Tells from its first bytes what an input holds, for files and pipes alike.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use super::codec::Codec;
 use super::foreign::{self, Foreign};
-use super::input::Stream;
 use super::peek::Peek;
 use crate::error::{Error, Result};
 
-/// A file may be compressed several times over, but one that unpacks to itself must not keep us busy.
-const MOST_LAYERS: usize = 8;
 /// Hadoop writes no longer snappy or LZ4 chunk unless it is told to.
 const LONGEST_CHUNK: usize = 256 << 10;
 
@@ -96,20 +93,6 @@ impl Content {
         };
         codecs.iter().find(decompresses).map(|&codec| Self::Compressed(codec))
     }
-}
-
-/// Takes every layer of compression off `stream`, and says what is inside.
-pub fn decompress(mut stream: Stream, mut path: Option<&Path>) -> io::Result<(Stream, Content)> {
-    for _ in 0..MOST_LAYERS {
-        let mut start = Peek::new(stream);
-        let content = Content::of(&mut start, path.take());
-        let whole = start.into_reader()?;
-        match content.codec() {
-            Some(codec) => stream = codec.decoder(BufReader::with_capacity(64 << 10, whole))?,
-            None => return Ok((Box::new(whole), content)),
-        }
-    }
-    Err(io::Error::other(format!("this is compressed {MOST_LAYERS} times over, or more")))
 }
 
 /// Whether `bytes` have control characters that text does not. Hive's separators, ASCII's own, and a NUL between

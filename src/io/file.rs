@@ -76,16 +76,20 @@ impl InputFile {
     }
 
     pub fn open(self: &Arc<Self>) -> io::Result<CheckedFile> {
+        Ok(CheckedFile { file: self.reopen()?, listed: self.clone() })
+    }
+
+    /// The bare file, which whoever reads it has to [`check`](Self::check) after each read.
+    pub(super) fn reopen(&self) -> io::Result<File> {
         let file = File::open(&self.path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => self.changed("removed or renamed"),
             _ => error,
         })?;
-        self.check(&file)?;
-        Ok(CheckedFile { file, listed: self.clone() })
+        self.check(&file).map(|()| file)
     }
 
     /// Fails unless `file` still starts with the bytes that were listed. It may have grown, as a log does.
-    fn check(&self, file: &File) -> io::Result<()> {
+    pub(super) fn check(&self, file: &File) -> io::Result<()> {
         let metadata = file.metadata()?;
         let stamp = Stamp::of(&metadata);
         if stamp.inode != self.stamp.inode {

@@ -9,7 +9,7 @@ use super::blocks::ReadOptions;
 use super::scan::{LineEnd, has_lone_cr};
 use super::{Context, cr_lines};
 use crate::io::content::{Content, is_binary};
-use crate::io::input::{Input, Stream};
+use crate::io::input::{Division, Input, Stream};
 use crate::io::peek::Peek;
 
 pub const UTF8_MARK: [u8; 3] = *b"\xEF\xBB\xBF";
@@ -50,6 +50,7 @@ pub enum Stdin {
 /// An input's text, ready to be cut into records.
 pub struct Decoded {
     pub stream: Stream,
+    pub division: Division,
     /// Where `stream` starts in the decoded file.
     pub offset: u64,
     /// The first line is the first of its file.
@@ -61,7 +62,10 @@ pub struct Decoded {
 pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Result<Decoded> {
     let stdin = if input.is_piped_stdin() { options.stdin } else { Stdin::Unknown };
     let offset = input.offset();
-    let stream = if stdin == Stdin::Unknown { input.open(context)? } else { input.open_as_is(context)? };
+    let (stream, mut division) = match stdin {
+        Stdin::Unknown => input.open_for_threads(context)?,
+        _ => (input.open_as_is(context)?, Division::None),
+    };
     if let Decoding::Stated(encoding) = options.decoding
         && !encoding.is_ascii_compatible()
         && !matches!(stdin, Stdin::Unknown | Stdin::Decoded)
@@ -70,11 +74,11 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
         return Err(io::Error::other(format!("a task's lines cannot be {name}, as the job has cut them as bytes")));
     }
     if offset > 0 || !matches!(stdin, Stdin::Unknown | Stdin::FirstSplit | Stdin::FirstSplitOnCluster) {
-        let stream = match options.decoding {
-            Decoding::Stated(encoding) if stdin != Stdin::Decoded => decoder(encoding, stream),
-            _ => stream,
+        let (stream, division) = match options.decoding {
+            Decoding::Stated(encoding) if stdin != Stdin::Decoded => (decoder(encoding, stream), Division::None),
+            _ => (stream, division),
         };
-        return Ok(Decoded { stream, offset, starts_file: false, ends_in_cr: false });
+        return Ok(Decoded { stream, division, offset, starts_file: false, ends_in_cr: false });
     }
 
     let mut start = Peek::new(stream);
@@ -82,6 +86,7 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
         return Err(io::Error::other(problem));
     }
     if let Some((encoding, mark)) = encoding_of(&mut start, options.decoding) {
+        division = Division::None;
         start.skip(mark);
         start = Peek::new(decoder(encoding, Box::new(start.into_reader()?)));
     }
@@ -98,7 +103,8 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
         LineEnd::Newline => cr_lines::translate(stream)?,
         _ => (stream as Stream, false),
     };
-    Ok(Decoded { stream, offset, starts_file: true, ends_in_cr })
+    let division = if ends_in_cr { Division::None } else { division };
+    Ok(Decoded { stream, division, offset, starts_file: true, ends_in_cr })
 }
 
 /// Why the lines that Hadoop has made of a file are not the file's, as far as their start shows.

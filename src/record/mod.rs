@@ -111,6 +111,11 @@ impl Sink for Discard {
 pub trait Source: Sync {
     /// Makes one thread's reader. All readers advance the same position.
     fn reader(&self) -> Box<dyn Reader + '_>;
+
+    /// A reader for a sink that can take `leeway` bytes ahead of its turn, so that a stretch may be that long.
+    fn reader_with_leeway(&self, _leeway: u64) -> Box<dyn Reader + '_> {
+        self.reader()
+    }
 }
 
 /// One thread's access to a [`Source`].

@@ -110,6 +110,10 @@ impl<S: Deref<Target: Source> + Sync, F: Forward + Sync> Source for Relay<S, F> 
     fn reader(&self) -> Box<dyn Reader + '_> {
         Box::new(Relay::new(self.inner.reader(), &self.forward))
     }
+
+    fn reader_with_leeway(&self, leeway: u64) -> Box<dyn Reader + '_> {
+        Box::new(Relay::new(self.inner.reader_with_leeway(leeway), &self.forward))
+    }
 }
 
 impl<F: Forward> Reader for Relay<Box<dyn Reader + '_>, &F> {

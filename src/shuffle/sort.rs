@@ -9,7 +9,7 @@ use super::spill::{Pass, Spiller};
 use super::{Shuffle, Sorted};
 use crate::error::Result;
 use crate::os::lock;
-use crate::record::{Record, Sink, Source, Turn, large, pump};
+use crate::record::{Reader, Record, Sink, Source, Turn, large, pump};
 
 /// The share of the room for runs at which a spill starts. Collecting goes on in the rest.
 const SPILL_SHARE: f64 = 0.8;
@@ -39,7 +39,8 @@ impl Shuffle {
         let sorted = Spiller::with(self, self.order.is_some(), |spiller| {
             let spares = spiller.spares.clone();
             let shared = Shared { shuffle: self, spiller: Mutex::new(spiller), collected: AtomicUsize::new(0) };
-            pump(source, self.threads, &self.context, |turn| {
+            let leeway = if stable { self.largest_buffer() as u64 } else { u64::MAX };
+            pump(&WithLeeway { source, leeway }, self.threads, &self.context, |turn| {
                 let turn = stable.then_some(turn);
                 front.before(Box::new(Collector {
                     shared: &shared,
@@ -66,6 +67,18 @@ impl Shuffle {
     /// Buffers are quickest while they fit in cache, and grow so that runs do not become too many.
     pub(super) fn buffer_size(&self, collected: usize) -> usize {
         (collected / 8).clamp(4 << 20, 16 << 20).max(collected / 32).min(self.largest_buffer())
+    }
+}
+
+/// A source whose sinks can run ahead of their turn.
+struct WithLeeway<'a> {
+    source: &'a dyn Source,
+    leeway: u64,
+}
+
+impl Source for WithLeeway<'_> {
+    fn reader(&self) -> Box<dyn Reader + '_> {
+        self.source.reader_with_leeway(self.leeway)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Compression, chosen by an output's suffix or by the name of Hadoop's class. Inputs are told by `content.rs`.
 
+pub mod bgzip;
+pub mod bzip2_blocks;
 mod framed;
 mod members;
 mod parallel;

@@ -1,22 +1,45 @@
 //! Where bytes come from: files, folders of them, parts of them, and pipes.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+mod portions;
+mod stored;
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::content::{self, Content};
+use super::codec::Codec;
+use super::content::Content;
 use super::file::InputFile;
 pub use super::listing::is_descriptor;
 use super::listing::{Lister, Subfolders};
+use super::peek::Peek;
 use crate::error::{Error, Result};
 use crate::os::pipe::{self, PollFlags};
 use crate::os::pipe_mark;
 use crate::record::{Context, Counter};
+pub use portions::{Divider, Loaded, Portion};
+use stored::StoredFile;
+
+/// A file may be compressed several times over, but one that unpacks to itself must not keep us busy.
+const MOST_LAYERS: usize = 8;
+/// A stage reads a shorter file as a stream. Those of `/proc` and `/sys`, whose lengths mean nothing, are shorter.
+const LEAST_STORED: u64 = 128 << 10;
 
 pub type Stream = Box<dyn Read + Send>;
+
+/// How several threads can share the reading of an input.
+pub enum Division {
+    /// They can only take turns.
+    None,
+    /// The same, but it is a file of this length that takes long to decode, so they had better have one each.
+    Compressed {
+        length: u64,
+    },
+    Portions(Divider),
+}
 
 pub enum Input {
     Stdin,
@@ -92,38 +115,112 @@ impl Input {
         }
     }
 
+    /// The bytes that a regular file takes on the disk.
+    pub fn stored_length(&self) -> Option<u64> {
+        match self {
+            Self::File(path) => fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len()),
+            Self::Whole(file) => Some(file.length),
+            Self::Stdin | Self::Range(..) | Self::Stream { .. } => None,
+        }
+    }
+
     /// Gives the decompressed bytes, and refuses a format that is not text.
     pub fn open(self, context: &Context) -> io::Result<Stream> {
+        self.open_for_threads(context).map(|(stream, _)| stream)
+    }
+
+    /// Like [`open`](Self::open), and says how else the same bytes can be had.
+    pub fn open_for_threads(self, context: &Context) -> io::Result<(Stream, Division)> {
         let name = self.name();
-        let (stream, content) = self.decompress(context)?;
+        let Unpacked { stream, content, layers, stored } = self.unpack(context)?;
         content.expect_text(&name).map_err(io::Error::other)?;
-        Ok(stream)
+        let length = stored.length;
+        let divider = stored.file.map(|file| Divider::of(file, &layers)).transpose()?.flatten();
+        let compressed = length.filter(|_| !layers.is_empty()).map(|length| Division::Compressed { length });
+        Ok((stream, divider.map(Division::Portions).or(compressed).unwrap_or(Division::None)))
     }
 
     /// Gives the decompressed bytes, and says what they are. A range or a stream is taken as it is.
     pub fn decompress(self, context: &Context) -> io::Result<(Stream, Content)> {
-        if matches!(self, Self::Range(..) | Self::Stream { .. }) {
-            return Ok((self.open_as_is(context)?, Content::Text));
-        }
-        let path = self.path().map(Path::to_owned);
-        content::decompress(self.open_as_is(context)?, path.as_deref())
+        self.unpack(context).map(|unpacked| (unpacked.stream, unpacked.content))
     }
 
     /// Gives the bytes as they are stored, and counts those read from files and standard input.
     pub fn open_as_is(self, context: &Context) -> io::Result<Stream> {
-        let stream = match self {
-            Self::Stdin => watched(stdin()?, context)?,
-            Self::File(path) => watched(File::open(path)?, context)?,
-            Self::Whole(file) => Box::new(file.open()?),
-            Self::Range(file, range) => {
-                let mut file = file.open()?;
-                file.seek(SeekFrom::Start(range.start))?;
-                Box::new(file.take(range.end.saturating_sub(range.start)))
-            }
-            Self::Stream { stream, .. } => return Ok(stream),
-        };
-        Ok(Box::new(Counted { stream, context: context.clone() }))
+        self.open_stored(context).map(|(stream, _)| stream)
     }
+
+    /// Takes off every layer of compression.
+    fn unpack(self, context: &Context) -> io::Result<Unpacked> {
+        let is_bare = matches!(self, Self::Range(..) | Self::Stream { .. });
+        let mut path = self.path().map(Path::to_owned);
+        let (mut stream, stored) = self.open_stored(context)?;
+        let mut layers = Vec::new();
+        if is_bare {
+            return Ok(Unpacked { stream, content: Content::Text, layers, stored });
+        }
+        while layers.len() < MOST_LAYERS {
+            let mut start = Peek::new(stream);
+            let content = Content::of(&mut start, path.take().as_deref());
+            let whole = start.into_reader()?;
+            let Some(codec) = content.codec() else {
+                return Ok(Unpacked { stream: Box::new(whole), content, layers, stored });
+            };
+            stream = codec.decoder(BufReader::with_capacity(64 << 10, whole))?;
+            layers.push(codec);
+        }
+        Err(io::Error::other(format!("this is compressed {MOST_LAYERS} times over, or more")))
+    }
+
+    fn open_stored(self, context: &Context) -> io::Result<(Stream, Storage)> {
+        let of_job = |listed: Arc<InputFile>, wanted| {
+            let length = listed.length;
+            listed.reopen().map(|file| Storage::of(StoredFile::new(file, wanted, Some(listed), context), length))
+        };
+        match self {
+            Self::Stdin => of_stage(stdin()?, context),
+            Self::File(path) => of_stage(File::open(path)?, context),
+            Self::Whole(file) => of_job(file, 0..u64::MAX),
+            Self::Range(file, range) => of_job(file, range),
+            Self::Stream { stream, .. } => Ok((stream, Storage::default())),
+        }
+    }
+}
+
+struct Unpacked {
+    stream: Stream,
+    content: Content,
+    /// The outermost first.
+    layers: Vec<Codec>,
+    stored: Storage,
+}
+
+/// What is known of an input that is a regular file.
+#[derive(Default)]
+struct Storage {
+    length: Option<u64>,
+    file: Option<Arc<StoredFile>>,
+}
+
+impl Storage {
+    fn of(file: Arc<StoredFile>, length: u64) -> (Stream, Self) {
+        (Box::new(file.reader(0)), Self { length: Some(length), file: Some(file) })
+    }
+}
+
+fn of_stage(mut file: File, context: &Context) -> io::Result<(Stream, Storage)> {
+    let length = Some(file.metadata()?).filter(fs::Metadata::is_file).map(|metadata| metadata.len());
+    let stream: Stream = match length {
+        Some(length @ LEAST_STORED..) if let Ok(start) = file.stream_position() => {
+            return Ok(Storage::of(StoredFile::new(file, start..u64::MAX, None, context), length));
+        }
+        Some(_) => Box::new(file),
+        None => {
+            pipe::enlarge(&file, pipe::ROOMY);
+            Box::new(WatchedPipe { file, ended: false, context: context.clone() })
+        }
+    };
+    Ok((Box::new(Counted { stream, context: context.clone() }), Storage { length, file: None }))
 }
 
 fn stdin() -> io::Result<File> {
@@ -139,14 +236,6 @@ impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.stream.read(buffer).inspect(|&count| self.context.count(Counter::BytesRead, count))
     }
-}
-
-fn watched(file: File, context: &Context) -> io::Result<Stream> {
-    if file.metadata()?.is_file() {
-        return Ok(Box::new(file));
-    }
-    pipe::enlarge(&file, pipe::ROOMY);
-    Ok(Box::new(WatchedPipe { file, ended: false, context: context.clone() }))
 }
 
 /// A pipe or a terminal, whose reads can be cancelled.

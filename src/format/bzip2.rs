@@ -2,8 +2,6 @@
 //! shared out as in a plain file: each split reads from the first line end in its own text to
 //! the first line end after that text.
 
-mod blocks;
-
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,10 +9,10 @@ use std::sync::Arc;
 use memchr::{memchr2, memmem};
 
 use crate::error::{About, Result};
+use crate::io::codec::bzip2_blocks::Bzip2Blocks;
 use crate::io::file::InputFile;
 use crate::io::input::Input;
 use crate::record::Context;
-use blocks::Blocks;
 
 /// The whole lines of one split, or its whole records if there is a `delimiter`.
 pub fn split(file: &Arc<InputFile>, split: Range<u64>, delimiter: Option<&[u8]>, context: &Context) -> Result<Input> {
@@ -23,7 +21,7 @@ pub fn split(file: &Arc<InputFile>, split: Range<u64>, delimiter: Option<&[u8]>,
     }
     let packed = Input::Range(file.clone(), split.start..u64::MAX).open(context).about(file.name().display())?;
     let lines = Lines {
-        blocks: Blocks::new(packed, split.clone()),
+        blocks: Bzip2Blocks::new(packed, split.clone()),
         delimiter: delimiter.map(Into::into),
         text: Vec::new(),
         own_end: None,
@@ -35,7 +33,7 @@ pub fn split(file: &Arc<InputFile>, split: Range<u64>, delimiter: Option<&[u8]>,
 }
 
 struct Lines {
-    blocks: Blocks,
+    blocks: Bzip2Blocks,
     delimiter: Option<Vec<u8>>,
     /// The latest blocks, decompressed.
     text: Vec<u8>,
