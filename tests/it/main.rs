@@ -31,3 +31,4 @@ mod streams;
 mod support;
 mod table_reading;
 mod tables;
+mod threads;
