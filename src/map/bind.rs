@@ -54,7 +54,7 @@ impl<'m> Pass<'m> {
             selection = Cow::Owned(selection.within(&surroundings)?);
         }
         let columns = find_columns(&selection)?;
-        selection.check_doubts(&names).map_err(fail)?;
+        selection.check_ambiguities(&names).map_err(fail)?;
         let heading = schema.heading(&selection);
         let is_lossless = self.mapper.options.escaping == Escaping::Lossless;
         let items = heading.keys.iter().chain(&heading.values);

@@ -10,7 +10,7 @@ use memchr::memchr;
 
 use self::columns::Gathered;
 pub use self::columns::RowBatch;
-use super::expr::{Evaluator, Expr, Problem};
+use super::expr::{Evaluator, Expr, Problem, Sighting};
 use super::json::value::write_on_one_line;
 use super::json::{STRING_MARK, needs_mark};
 use super::{Binding, Cutter, Escaping, Pass, Selection};
@@ -240,12 +240,35 @@ impl<'a, 's> Emitter<'a, 's> {
     /// Returns how many records were written.
     pub fn finish(mut self) -> Result<usize> {
         self.send_gathered()?;
-        self.report_parts();
+        self.report_sightings();
         let written = self.batch.finish()?;
         if self.pass.mapper.options.bad_data == BadData::Skip && (written > 0 || self.has_filtered) {
             self.pass.context.evidence().found(&good_row(self.selection));
         }
         Ok(written)
+    }
+
+    /// Notes what has turned up, since what never does shows a mistake in the command.
+    fn report_sightings(&self) {
+        let evidence = self.pass.context.evidence();
+        let report = |sighting: &Sighting, subject: &str, problem: &dyn Fn(String) -> String| {
+            let subject = || format!("{subject}{}", self.selection.side_suffix());
+            match sighting {
+                Sighting::None => {}
+                Sighting::Found => evidence.found(&subject()),
+                Sighting::MissedIn(text) => evidence.missed(&subject(), || problem(quoted(text))),
+            }
+        };
+        for (name, sighting) in self.selection.parts.iter().zip(&self.evaluator.sightings) {
+            let problem = |json| format!("no record has the member {name:?}; it was looked for in {json}");
+            report(sighting, &format!("the member {name}"), &problem);
+        }
+        report(&self.evaluator.times, "a time that is no number of a day", &|number| {
+            format!(
+                "all times, such as {number}, look like a spreadsheet's numbers of days; \
+                 write (time-25569)*86400 for those, or time+0 for seconds since 1970"
+            )
+        });
     }
 
     fn passes<'r>(

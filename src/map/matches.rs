@@ -58,7 +58,7 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
     let mut backtracker = pattern.backtracker.clone().filter(|_| !groups.is_empty());
     let is_ascii = bytes.is_ascii();
     let line_end = emitter.pass.line_end();
-    let mut sieve = (line_end == LineEnd::Newline).then(|| pattern.sieve(bytes)).flatten();
+    let mut skipper = (line_end == LineEnd::Newline).then(|| pattern.skipper(bytes)).flatten();
     let mut row = vec![&bytes[..0]; line_column + 1];
     let mut lines = line_end.lines(bytes);
     while let Some(line) = lines.next() {
@@ -95,9 +95,9 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
                 emitter.row(text.position_of(line), &row, plain)?;
             }
         }
-        // Where most lines match, the sieve would only search them twice.
-        if let (0, Some(sieve)) = (from, &mut sieve) {
-            lines.skip_to(sieve.next_line(lines.position()));
+        // Where most lines match, the skipper would only search them twice.
+        if let (0, Some(skipper)) = (from, &mut skipper) {
+            lines.skip_to(skipper.next_line(lines.position()));
         }
     }
     Ok(())

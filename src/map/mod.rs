@@ -18,7 +18,7 @@ mod lookup;
 mod matches;
 mod pattern;
 mod selection;
-mod sieve;
+mod skipper;
 mod table;
 mod words;
 
@@ -239,7 +239,7 @@ pub struct Pass<'m> {
     paths: Arc<[PathBuf]>,
     start: Start,
     /// The file is being read a second time, only to add up its columns.
-    is_audit: bool,
+    is_totals_pass: bool,
     context: Context,
 }
 
@@ -255,7 +255,7 @@ pub struct InputState<'m> {
 
 impl<'m> Pass<'m> {
     fn new(mapper: &'m Mapper, file: Option<&'m Path>, start: Start, context: &Context) -> Self {
-        Self { mapper, file, paths: Arc::default(), start, is_audit: false, context: context.clone() }
+        Self { mapper, file, paths: Arc::default(), start, is_totals_pass: false, context: context.clone() }
     }
 
     fn over(self, inputs: Vec<Input>) -> Blocks<Self> {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::backtrack::Backtracker;
-use super::sieve::{Sieve, loosened};
+use super::skipper::{LineSkipper, loosened};
 use crate::error::quoted;
 
 /// A regex that sees characters in UTF-8, and bytes in anything else, so that `.` never stops at a stray byte.
@@ -46,8 +46,11 @@ impl Pattern {
         if self.is_ascii { Ok(()) } else { require_utf8(text) }
     }
 
-    pub(super) fn sieve<'a>(&self, lines: &'a [u8]) -> Option<Sieve<'a>> {
-        self.loosened.get_or_init(|| loosened(self.variants[0].as_str())).clone().map(|regex| Sieve::new(regex, lines))
+    pub(super) fn skipper<'a>(&self, lines: &'a [u8]) -> Option<LineSkipper<'a>> {
+        self.loosened
+            .get_or_init(|| loosened(self.variants[0].as_str()))
+            .clone()
+            .map(|regex| LineSkipper::new(regex, lines))
     }
 
     pub fn is_match(&self, text: &[u8]) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
-use super::expr::{Doubt, Expansion, Expr, Field, FileWord, Label, Scope, Surroundings, Uses, same_name};
+use super::expr::{Ambiguity, Expansion, Expr, Field, FileWord, Label, Scope, Surroundings, Uses, same_name};
 use super::lookup::Lookup;
 use crate::error::{Error, Result};
 use crate::io::input::Input;
@@ -68,7 +68,7 @@ pub struct Selection {
     /// The indexes of the fields that are compared with `""`, which a short row may lack.
     pub(super) may_be_empty: Vec<usize>,
     pub(super) uses_file: bool,
-    doubts: Vec<Doubt>,
+    ambiguities: Vec<Ambiguity>,
     /// If the expressions say `file`: the selection for an input that has a column of that name.
     pub(super) with_file_column: Option<Box<Selection>>,
     /// The name of a column, and the selection for the inputs that have it.
@@ -129,7 +129,7 @@ impl Selection {
             file_reads,
             has_file_word,
             may_be_empty,
-            doubts,
+            ambiguities,
             labels,
             has_star,
             has_path,
@@ -159,10 +159,14 @@ impl Selection {
             value_fields: reads[value_reads].to_vec(),
             may_be_empty,
             uses_file: file_reads > 0,
-            doubts,
+            ambiguities,
             with_file_column,
             substitute: None,
         })
+    }
+
+    pub fn conditions(&self) -> &[String] {
+        &self.request.conditions
     }
 
     pub fn lookups(&self) -> &[Arc<Lookup>] {
@@ -199,7 +203,7 @@ impl Selection {
 
     /// Whether the names of an input's columns could change or refuse this selection.
     pub(super) fn depends_on_names(&self) -> bool {
-        !self.doubts.is_empty()
+        !self.ambiguities.is_empty()
             || self.with_file_column.is_some()
             || self.substitute.is_some()
             || self.needs_surroundings()
@@ -214,8 +218,8 @@ impl Selection {
     }
 
     /// Fails if a constant or a field's number could have been meant as one of these names.
-    pub(super) fn check_doubts(&self, names: &[impl AsRef<[u8]>]) -> Result<(), String> {
-        self.doubts.iter().try_for_each(|doubt| doubt.check(names))
+    pub(super) fn check_ambiguities(&self, names: &[impl AsRef<[u8]>]) -> Result<(), String> {
+        self.ambiguities.iter().try_for_each(|ambiguity| ambiguity.check(names))
     }
 
     pub(super) fn uses_names(&self) -> bool {

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::emit::Emitter;
+use super::pattern::require_utf8;
 use crate::error::{Error, Result};
 use crate::os::simd::append;
 use crate::record::Record;
@@ -18,6 +19,21 @@ pub struct Words {
 
 impl Words {
     pub(super) fn cut<'a>(self, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
+        if !self.letters || str::from_utf8(bytes).is_ok() {
+            return self.cut_lines(bytes, emitter);
+        }
+        for line in emitter.pass.line_end().lines(bytes) {
+            match require_utf8(line) {
+                Err(problem) if has_foreign_letter(line) => {
+                    emitter.reject(emitter.text.position_of(line), || problem)?
+                }
+                _ => self.cut_lines(line, emitter)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn cut_lines<'a>(self, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
         let text = emitter.text;
         let line_end = emitter.pass.line_end();
         if self.ngrams > 1 {
@@ -71,6 +87,11 @@ impl Words {
             each_run(text, line_end, each)
         }
     }
+}
+
+/// Whether a byte of `line` is not UTF-8, and is a letter in the usual encodings of one byte. It would cut a word in two.
+fn has_foreign_letter(line: &[u8]) -> bool {
+    <[u8]>::utf8_chunks(line).any(|chunk| matches!(chunk.invalid(), [0xc0..=0xfd, ..]))
 }
 
 /// Calls `each` with every run of bytes between ASCII white space and line ends.

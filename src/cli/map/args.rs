@@ -13,28 +13,41 @@ use crate::record::tag::Side;
 use crate::stage::MapSpec;
 
 const EXAMPLES: &str = r#"Expressions:
-  Fields      name  $3  col("Order Date")  user.name  tags[0]  file
-  Operators   + - * / %   == != < <= > >=   ~ !~   not and or
-  Functions   lower upper trim len substr split replace concat if
-              round floor abs ln
-  In a list a bare number is a field, and (1) is a constant.
+  Fields      name  $3  col("Order Date")  user.name  tags[0]  tags[]  file()  path()
+  Operators   + - * / %   == != < <= > >=   in (a,b)   ~ !~   not and or
+  Text        lower upper trim len substr split replace concat extract each
+  Numbers     round floor abs sqrt ln
+  Times       date year month day weekday hour minute epoch strftime strptime
+  Choices     if coalesce missing
+  In a list, a bare number is a field, (1) is a constant, * is every column,
+  and `EXPR as NAME` names a column.
 
 Examples:
-  mr-map words book.txt | mr-reduce sum
-  mr-map csv -k city -v 'price*quantity' sales.csv | mr-reduce sum
-  mr-map json -k 'lower(path)' --where 'status>=500' logs/ | mr-reduce sum
-  mr-map regex 'user=(\w+)' auth.log | mr-reduce sum
-  mr-map csv --left users.csv -k id -v name \
-      --right orders.csv -k user -v total users.csv orders.csv | mr-reduce join"#;
+  Count the words of a book:
+    mr-map words book.txt | mr-reduce sum
+  Add up the sales of each city:
+    mr-map csv -k city -v 'price*quantity' sales.csv | mr-reduce sum
+  Count the server errors of each day:
+    mr-map json -k 'date(time)' --where 'status>=500' logs/ | mr-reduce sum
+  Count what a pattern's group matches:
+    mr-map regex 'user=(\w+)' auth.log | mr-reduce sum
+  Keep some rows, and write them as JSON:
+    mr-map csv --where 'city in ("Rome","Oslo")' sales.csv --to json
+  Add a column from a small table:
+    mr-map csv --lookup users.csv --on id=user -k users.name -v total orders.csv
+  Join two large files:
+    mr-map csv --left users.csv -k id -v name \
+        --right orders.csv -k user -v total | mr-reduce join"#;
 
 /// Cut text into keys and values
 ///
-/// Writes one line for each record: its keys and then its values, separated by tabs. A tab or line
-/// end within a field is written as \t, \n or \r.
+/// The cutter finds the rows of the input and their fields. For each row, mr-map writes one line:
+/// the keys that -k lists and then the values that -v lists, separated by tabs. A tab or line end
+/// within a field is written as \t, \n or \r. With --to, it writes a table with named columns instead.
 #[derive(Clone, Debug, clap::Parser)]
 #[command(name = "mr-map", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// What a record is
+    /// How to find the rows and their fields
     cutter: CutterName,
     /// Files or folders to read [default: standard input]; for regex, the pattern comes first
     #[arg(value_name = "FILE")]
@@ -42,10 +55,10 @@ pub struct Args {
     /// The key fields: expressions between commas [default: the first field; none for json]
     #[arg(short, long, value_name = "LIST", allow_hyphen_values = true)]
     key: Vec<String>,
-    /// The value fields; '' for none [default: (1), or none in a join]
+    /// The value fields; '' for none [default: the constant 1; none in a join or with --to]
     #[arg(short, long, value_name = "LIST", allow_hyphen_values = true)]
     value: Vec<String>,
-    /// Keep only the records for which EXPR holds
+    /// Keep only the rows for which EXPR holds
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     condition: Vec<String>,
     /// Tag the files that match GLOB as a join's left side; the -k, -v and --where that follow are theirs

@@ -91,7 +91,7 @@ pub enum CutterName {
     Csv,
     /// Each match of a pattern; fields are its groups, `match` and `line`
     Regex,
-    /// Each object of JSON Lines; fields are paths such as user.name
+    /// Each object of JSON Lines or of a JSON array; fields are paths such as user.name
     Json,
 }
 

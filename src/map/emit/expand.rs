@@ -1,8 +1,8 @@
 //! Makes any number of records of one row: one for each of its items, and for each of its partners in a lookup.
 
 use super::Emitter;
-use crate::error::{Result, quoted};
-use crate::map::expr::{Expansion, Sighting};
+use crate::error::Result;
+use crate::map::expr::Expansion;
 
 impl Emitter<'_, '_> {
     /// Writes the records of a row for which the first `depth` expansions have been settled.
@@ -40,25 +40,6 @@ impl Emitter<'_, '_> {
                 })
             }
             Err(problem) => self.reject(position, || problem),
-        }
-    }
-
-    /// Notes which members of elements have turned up, as one that never does is nearly always misspelled.
-    pub(super) fn report_parts(&self) {
-        let evidence = self.pass.context.evidence();
-        for (name, sighting) in self.selection.parts.iter().zip(&self.evaluator.sightings) {
-            let subject = || format!("the member {name}{}", self.selection.side_suffix());
-            match sighting {
-                Sighting::None => {}
-                Sighting::Found => evidence.found(&subject()),
-                Sighting::MissedIn(json) => evidence.missed(&subject(), || {
-                    format!(
-                        "no record has the member {}; it was looked for in {}",
-                        quoted(name.as_bytes()),
-                        quoted(json)
-                    )
-                }),
-            }
         }
     }
 }

@@ -24,14 +24,14 @@ pub enum Step {
 
 /// A step of a path as it is typed. The cutters know only [`Step`]s, so the others are taken in a value's text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hop {
+pub enum TypedStep {
     Step(Step),
     /// From 1.
     FromEnd(usize),
     Every,
 }
 
-impl fmt::Display for Hop {
+impl fmt::Display for TypedStep {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Step(Step::Member(name)) => write!(formatter, ".{name}"),
@@ -103,7 +103,9 @@ pub fn nearest(name: &[u8], names: &[impl AsRef<[u8]>]) -> String {
     let distance = |other: &[u8]| {
         let other = folded(other);
         let edits = strsim::osa_distance(&wanted, &other);
-        let is_within = wanted.len().min(other.len()) >= 3 && (other.contains(&wanted) || wanted.contains(&other));
+        let is_within = wanted.len().min(other.len()) >= 3
+            && !other.contains([',', ';', '|', '\t', '"'])
+            && (other.contains(&wanted) || wanted.contains(&other));
         (edits <= wanted.len() / 3 || is_within).then_some(edits)
     };
     let near = names.iter().map(AsRef::as_ref).unique().filter_map(|other| Some((distance(other)?, other)));

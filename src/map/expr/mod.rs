@@ -1,7 +1,7 @@
 //! The expressions of `-k`, `-v` and `--where`.
 
+mod ambiguity;
 mod compare;
-mod doubt;
 mod eval;
 mod field;
 mod function;
@@ -10,10 +10,10 @@ mod vector;
 
 use std::sync::Arc;
 
+pub(super) use self::ambiguity::Ambiguity;
 use self::compare::Comparison;
-pub(super) use self::doubt::Doubt;
 pub(super) use self::eval::{Evaluator, Problem, Sighting};
-pub use self::field::{Field, Hop, Step};
+pub use self::field::{Field, Step, TypedStep};
 pub(super) use self::field::{listed, nearest, same_name};
 pub use self::function::Function;
 pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses, column_reference};
@@ -57,7 +57,7 @@ pub enum Expr {
 #[derive(Clone, Debug)]
 pub struct Part {
     whole: Expr,
-    path: Vec<Hop>,
+    path: Vec<TypedStep>,
     /// Among the selection's parts.
     index: usize,
 }

@@ -52,10 +52,10 @@ fn every_member<'m>(pass: &Pass<'m>, text: &Text, framing: Framing) -> Result<&'
     if pass.mapper.options.whole_files_remedy.is_some() {
         return Err(Error::Usage("a task cannot know every member of JSON, so list the members instead of *".into()));
     }
-    let census = Census { line_end: pass.line_end(), names: Default::default() };
-    census.parse(text, &Some(framing), &mut Discard)?;
+    let collector = MemberNames { line_end: pass.line_end(), names: Default::default() };
+    collector.parse(text, &Some(framing), &mut Discard)?;
     let files = pass.paths.iter().filter(|path| path.is_file()).cloned().map(Input::File).collect();
-    let blocks = Blocks::new(files, census, pass.mapper.options.read, &Context::default());
+    let blocks = Blocks::new(files, collector, pass.mapper.options.read, &Context::default());
     drain(&blocks, &mut Discard)?;
     let names = lock(&blocks.parser().names).drain().sorted_by_key(|(_, place)| *place).map(|(name, _)| name).collect();
     Ok(pass.mapper.json_members.get_or_init(|| names))
@@ -123,13 +123,13 @@ fn each_member(
 }
 
 /// Gathers the names of members.
-struct Census {
+struct MemberNames {
     line_end: LineEnd,
     /// Each with its place in the order.
     names: Mutex<HashMap<Vec<u8>, usize>>,
 }
 
-impl Parser for Census {
+impl Parser for MemberNames {
     type State = Option<Framing>;
 
     fn whole_records(&self, bytes: &[u8], framing: &Self::State) -> usize {

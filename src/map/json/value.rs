@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::scan::{Scanner, unescape};
-use crate::map::expr::{Hop, Step};
+use crate::map::expr::{Step, TypedStep};
 use crate::os::simd::append;
 use crate::record::scan::LineEnd;
 
@@ -33,12 +33,12 @@ pub fn length(json: &[u8]) -> Option<usize> {
 }
 
 /// The JSON text at `path`, if there is any. The outer `None` is for text that is not JSON.
-pub fn find<'a>(json: &'a [u8], path: &[Hop]) -> Option<Option<&'a [u8]>> {
+pub fn find<'a>(json: &'a [u8], path: &[TypedStep]) -> Option<Option<&'a [u8]>> {
     let json = json.trim_ascii();
-    let Some((hop, rest)) = path.split_first() else { return Some(Some(json)) };
+    let Some((typed_step, rest)) = path.split_first() else { return Some(Some(json)) };
     let mut found = None;
-    match (hop, json.first()) {
-        (Hop::Step(Step::Member(wanted)), Some(b'{')) => {
+    match (typed_step, json.first()) {
+        (TypedStep::Step(Step::Member(wanted)), Some(b'{')) => {
             let scanner = scanner(json);
             let is_wanted = |name: &[u8]| match name.contains(&b'\\') {
                 true => decoded(name) == wanted.as_bytes(),
@@ -49,10 +49,11 @@ pub fn find<'a>(json: &'a [u8], path: &[Hop]) -> Option<Option<&'a [u8]>> {
             };
             scanner.members(0, member).ok()?;
         }
-        (Hop::Step(Step::Index(index)) | Hop::FromEnd(index), Some(b'[')) => {
+        (TypedStep::Step(Step::Index(index)) | TypedStep::FromEnd(index), Some(b'[')) => {
             let mut all = Vec::new();
             elements(json, &mut all)?;
-            let index = if matches!(hop, Hop::FromEnd(_)) { all.len().checked_sub(*index) } else { Some(*index) };
+            let index =
+                if matches!(typed_step, TypedStep::FromEnd(_)) { all.len().checked_sub(*index) } else { Some(*index) };
             found = index.and_then(|index| all.get(index).cloned());
         }
         _ => {}
@@ -61,8 +62,8 @@ pub fn find<'a>(json: &'a [u8], path: &[Hop]) -> Option<Option<&'a [u8]>> {
 }
 
 /// Whether `json`, in which `path` leads nowhere, shows that a name in it may be wrong.
-pub fn has_other_members(json: &[u8], path: &[Hop]) -> bool {
-    let Some((Hop::Step(Step::Member(_)), above)) = path.split_last() else { return false };
+pub fn has_other_members(json: &[u8], path: &[TypedStep]) -> bool {
+    let Some((TypedStep::Step(Step::Member(_)), above)) = path.split_last() else { return false };
     matches!(find(json, above), Some(Some([b'{', ..])))
 }
 

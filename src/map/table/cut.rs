@@ -22,9 +22,9 @@ use crate::record::scan::{LineEnd, has_lone_cr};
 /// The first fields of the rows that may not be data: blank rows, and the top of a file that `cat` has joined on.
 ///
 /// For each first byte there is a bit for each length, so that one look-up clears nearly every row.
-pub struct FirstFields(Box<[u64; 256]>);
+pub struct SuspectFirstFields(Box<[u64; 256]>);
 
-impl FirstFields {
+impl SuspectFirstFields {
     pub fn new(table: &Table, syntax: &Syntax, header: &Cells) -> Self {
         let mut lengths = Box::new([0; 256]);
         lengths[usize::from(UTF8_MARK[0])] = u64::MAX;
@@ -69,7 +69,8 @@ impl Layout<'_> {
         let length =
             if text.ends_input { self.table.without_footer(&self.syntax, text.bytes) } else { text.bytes.len() };
         let rows = &text.bytes[..length];
-        let mut sums = self.ledger.as_ref().map(|ledger| ledger.blank_sums(pass, text)).unwrap_or_default();
+        let mut sums =
+            self.totals_check.as_ref().map(|totals_check| totals_check.blank_sums(pass, text)).unwrap_or_default();
         let mut grid = self.grid();
         let mut start = 0;
         let mut last = None;
@@ -87,13 +88,13 @@ impl Layout<'_> {
         if last.is_some() && emitter.selection.filter.is_some() {
             pass.context.evidence().found(&whole_row(emitter));
         }
-        let Some(ledger) = &self.ledger else { return Ok(()) };
+        let Some(totals_check) = &self.totals_check else { return Ok(()) };
         let last = last.map(|start| {
             let (row, cells) = self.syntax.decoded_rows(&rows[start..]).next()?;
             let row = LastRow { line: rows[start..][..row.end].to_vec(), cells };
             (row.is_labelled_total() && !emitter.excludes(&row.cells)).then_some(row)
         });
-        ledger.enter(pass, text, sums, last)
+        totals_check.enter(pass, text, sums, last)
     }
 
     /// A grid for this table, if its syntax is simple enough.
@@ -216,6 +217,11 @@ impl Layout<'_> {
         Ok(Stretch { end: rows.position(), last_used: (last != usize::MAX).then_some(last) })
     }
 
+    /// Whether a short row is filled up with empty fields.
+    fn pads_rows(&self, emitter: &Emitter) -> bool {
+        self.table.ragged && emitter.selection.has_star
+    }
+
     fn allowed_width(&self, needed: usize) -> RangeInclusive<usize> {
         let (fewest, most) = self.width.clone().map_or((1, usize::MAX), RangeInclusive::into_inner);
         fewest.max(needed)..=most
@@ -224,6 +230,7 @@ impl Layout<'_> {
     #[inline(never)]
     fn emit_unusual<'a>(&self, emitter: &mut Emitter<'a, '_>, row: Row, fields: &mut [&'a [u8]]) -> Result<()> {
         let text = emitter.text;
+        fields.iter_mut().skip(row.fields).for_each(|field| *field = &text.bytes[row.end..row.end]);
         if let Some(alignment) = self.alignment.as_ref().filter(|alignment| alignment.takes_rest) {
             let last = &mut fields[alignment.width() - 1];
             *last = text.bytes[text.position_of(last)..row.end].trim_ascii_end();
@@ -253,7 +260,7 @@ impl Layout<'_> {
         if row.quoting.overrun {
             return emitter.reject(row.start, || hints::overrun(line)).map(|()| Verdict::Drop);
         }
-        let needed = needed_fields(emitter);
+        let needed = if self.pads_rows(emitter) { 1 } else { needed_fields(emitter) };
         let width = self.allowed_width(needed);
         let misalignment = match &self.alignment {
             Some(alignment) if !self.table.ragged && row.fields != alignment.width() => {

@@ -13,6 +13,7 @@ use crate::map::heading::Schema;
 use crate::map::pattern::require_utf8;
 use crate::map::{Binding, Pass, Selection};
 use crate::record::blocks::{Text, count_line_ends};
+use crate::record::scan::LineEnd;
 
 const UNMARKED_UTF16: &str =
     "the file looks like UTF-16 without a byte-order mark; add --encoding utf-16le or utf-16be";
@@ -37,6 +38,7 @@ impl Header<'_> {
         if row.quoting.overrun {
             return Err(fail(hints::overrun(line)));
         }
+        self.check_line_ends().map_err(fail)?;
         if self.table.names.is_some() {
             self.check_unread().map_err(fail)?;
             return pass.bind_by_cutter(self.text, schema);
@@ -44,6 +46,20 @@ impl Header<'_> {
         pass.bind((pass.path_of(self.text), &self.text.origin.name), schema, |selection| {
             self.columns(selection).map_err(fail)
         })
+    }
+
+    /// Fails for a CR outside quotes, which may be the line end of rows that would be lost within the header.
+    fn check_line_ends(&self) -> Result<(), String> {
+        let line = self.row.line;
+        let mut unquoted = line.split(|&byte| Some(byte) == self.syntax.quote()).step_by(2);
+        if self.syntax.line_end != LineEnd::Newline || !unquoted.any(|part| part.contains(&b'\r')) {
+            return Ok(());
+        }
+        Err(format!(
+            "the header {} holds a CR, so the file seems to mix line ends; pass it through tr '\\r' '\\n' if CR ends \
+             lines, or else through tr -d '\\r'",
+            quoted(line)
+        ))
     }
 
     /// How many fields a row may have.

@@ -19,13 +19,13 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use self::aligned::Alignment;
-use self::cut::FirstFields;
+use self::cut::SuspectFirstFields;
 use self::header::Header;
 pub(super) use self::hints::keep_files_whole;
 use self::rows::Row;
 use self::syntax::Cells;
 pub use self::syntax::{Dialect, Syntax};
-use self::totals::Ledger;
+use self::totals::TotalsCheck;
 use super::expr::Field;
 use super::heading::Schema;
 use super::{Binding, InputState, Pass, Start, selection};
@@ -71,8 +71,8 @@ pub(super) struct Layout<'m> {
     /// How many fields the header allows a row.
     width: Option<RangeInclusive<usize>>,
     alignment: Option<Alignment>,
-    first_fields: FirstFields,
-    ledger: Option<Ledger>,
+    first_fields: SuspectFirstFields,
+    totals_check: Option<TotalsCheck>,
 }
 
 /// One of the first rows of an input that are not blank.
@@ -217,8 +217,10 @@ impl Table {
             state.binding = top.map(|(binding, _)| Arc::new(binding));
             pass.count_lines(&text.bytes[..length]);
         }
-        if let Some(ledger) = state.binding.as_ref().and_then(|binding| binding.layout.as_ref()?.ledger.as_ref()) {
-            ledger.expect(text);
+        if let Some(totals_check) =
+            state.binding.as_ref().and_then(|binding| binding.layout.as_ref()?.totals_check.as_ref())
+        {
+            totals_check.expect(text);
         }
         if state.binding.is_none()
             && text.ends_input
@@ -286,9 +288,10 @@ impl Table {
             width = Some(width.map_or(1, |width| *width.start()).min(schema.every.len())..=schema.every.len());
         }
         let header = if reads_header { first.cells.clone() } else { Cells::new() };
-        let first_fields = FirstFields::new(self, &syntax, &header);
-        let ledger = self.skip_last.is_none().then(|| Ledger::new(pass, text, &binding, first.cells.len())).flatten();
-        binding.layout = Some(Layout { table: self, syntax, header, width, alignment, first_fields, ledger });
+        let first_fields = SuspectFirstFields::new(self, &syntax, &header);
+        let totals_check =
+            self.skip_last.is_none().then(|| TotalsCheck::new(pass, text, &binding, first.cells.len())).flatten();
+        binding.layout = Some(Layout { table: self, syntax, header, width, alignment, first_fields, totals_check });
         Ok(Some((binding, start)))
     }
 

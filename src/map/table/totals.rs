@@ -41,16 +41,16 @@ const LABELS: [&str; 16] = [
 const ALL_COLUMNS_BYTES: u64 = 1 << 20;
 
 /// What is known of one input's sums. Its texts are cut side by side, and whichever ends last draws the conclusion.
-pub struct Ledger {
+pub struct TotalsCheck {
     /// Where the input can be read again, in which case nothing is added up before there is a reason.
     file: Option<PathBuf>,
     width: usize,
     value_columns: Vec<usize>,
-    book: Mutex<Book>,
+    progress: Mutex<Progress>,
 }
 
 #[derive(Default)]
-struct Book {
+struct Progress {
     /// The texts that have been read but not yet entered.
     open_texts: usize,
     has_ended: bool,
@@ -78,49 +78,51 @@ impl LastRow {
     }
 }
 
-impl Ledger {
+impl TotalsCheck {
     /// `None` for a piece from the middle of a file, which has neither all the rows nor the duty to judge them.
     pub fn new(pass: &Pass, text: &Text, binding: &Binding, width: usize) -> Option<Self> {
-        let file = text.origin.path.as_deref().or(pass.file).filter(|path| !pass.is_audit && path.is_file());
+        let file = text.origin.path.as_deref().or(pass.file).filter(|path| !pass.is_totals_pass && path.is_file());
         let value_columns =
             binding.selection.value_fields.iter().map(|&field| binding.columns[field]).unique().collect();
-        let ledger = Self { file: file.map(Into::into), width, value_columns, book: Mutex::default() };
-        (pass.start == Start::Top).then_some(ledger)
+        let totals_check = Self { file: file.map(Into::into), width, value_columns, progress: Mutex::default() };
+        (pass.start == Start::Top).then_some(totals_check)
     }
 
     /// Notes that `text`, the input's next, will be entered.
     pub fn expect(&self, text: &Text) {
-        let mut book = lock(&self.book);
-        book.open_texts += 1;
-        book.has_ended = text.ends_input;
+        let mut progress = lock(&self.progress);
+        progress.open_texts += 1;
+        progress.has_ended = text.ends_input;
     }
 
     /// A zero for each column that is to be added up in `text`.
     pub fn blank_sums(&self, pass: &Pass, text: &Text) -> Sums {
-        let others = if pass.is_audit || text.offset < ALL_COLUMNS_BYTES { 0..self.width } else { 0..0 };
+        let others = if pass.is_totals_pass || text.offset < ALL_COLUMNS_BYTES { 0..self.width } else { 0..0 };
         let columns = self.value_columns.iter().copied().chain(others).unique();
         columns.filter(|_| self.file.is_none()).map(|column| (column, Decimal::default())).collect()
     }
 
     /// Enters the `sums` of a text. `last` is `None` if it has no row, and else its last row if that may be a total.
     pub fn enter(&self, pass: &Pass, text: &Text, mut sums: Sums, last: Option<Option<LastRow>>) -> Result<()> {
-        let mut book = lock(&self.book);
-        book.open_texts -= 1;
+        let mut progress = lock(&self.progress);
+        progress.open_texts -= 1;
         if let Some(row) = last {
             // A column counts only if every text with rows has added it up, and later texts add up fewer.
-            if book.last.is_some() {
-                sums.truncate(book.sums.len());
-                sums.iter_mut().zip(&book.sums).for_each(|((_, sum), (_, earlier))| *sum += earlier);
+            if progress.last.is_some() {
+                sums.truncate(progress.sums.len());
+                sums.iter_mut().zip(&progress.sums).for_each(|((_, sum), (_, earlier))| *sum += earlier);
             }
-            book.sums = sums;
-            if book.last.as_ref().is_none_or(|(offset, _)| *offset < text.offset) {
-                book.last = Some((text.offset, row));
+            progress.sums = sums;
+            if progress.last.as_ref().is_none_or(|(offset, _)| *offset < text.offset) {
+                progress.last = Some((text.offset, row));
             }
         }
-        let Book { open_texts: 0, has_ended: true, sums, last: Some((_, Some(row))) } = &*book else { return Ok(()) };
+        let Progress { open_texts: 0, has_ended: true, sums, last: Some((_, Some(row))) } = &*progress else {
+            return Ok(());
+        };
         if let Some(file) = &self.file {
-            let audit = Pass { is_audit: true, context: Context::default(), paths: Default::default(), ..*pass };
-            return drain(&audit.over(vec![Input::File(file.clone())]), &mut Discard);
+            let again = Pass { is_totals_pass: true, context: Context::default(), paths: Default::default(), ..*pass };
+            return drain(&again.over(vec![Input::File(file.clone())]), &mut Discard);
         }
         if !self.is_total(row, sums) {
             return Ok(());

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Evaluator, NoValue, Row};
+use super::{Evaluator, NoValue, Row, Sighting};
 use crate::decimal::{Decimal, is_missing};
 use crate::error::quoted;
 use crate::map::expr::function::bad_format;
@@ -71,10 +71,16 @@ impl Evaluator<'_> {
     #[inline]
     fn stamp(&mut self, expr: &Expr, row: Row) -> Result<Stamp, NoValue> {
         self.with_text(expr, row, |this, text| {
-            Stamp::parse(text).ok_or_else(|| match is_missing(text) {
+            let stamp = Stamp::parse(text).ok_or_else(|| match is_missing(text) {
                 true => NoValue::Missing,
                 false => NoValue::Bad(this.place_of(expr) + &Stamp::explain(text)),
-            })
+            })?;
+            match this.times {
+                Sighting::Found => {}
+                _ if !matches!(expr, Expr::Field(_)) || !is_day_number(text) => this.times = Sighting::Found,
+                _ => this.times = Sighting::MissedIn(text.to_vec()),
+            }
+            Ok(stamp)
         })
     }
 
@@ -91,6 +97,11 @@ impl Evaluator<'_> {
             known => Ok(known),
         })
     }
+}
+
+/// Whether `text` is how a spreadsheet counts a day from 1970 to 2079. As seconds, all those are on the first of 1970.
+fn is_day_number(text: &[u8]) -> bool {
+    Decimal::parse(text).is_ok_and(|number| (Decimal::from(25_569)..Decimal::from(65_380)).contains(&number))
 }
 
 /// The zones that have been looked up, with their names.

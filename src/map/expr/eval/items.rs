@@ -109,12 +109,12 @@ impl Evaluator<'_> {
     }
 }
 
-/// What has been seen of one [`Part`].
+/// Whether something that is expected in some row, such as a [`Part`], has turned up.
 #[derive(Clone, Default)]
 pub enum Sighting {
     #[default]
     None,
-    /// This object lacks the member.
+    /// This text stood in its place.
     MissedIn(Vec<u8>),
     Found,
 }

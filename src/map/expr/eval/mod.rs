@@ -67,13 +67,15 @@ pub struct Evaluator<'a> {
     pub cursors: Vec<Cursor>,
     /// One for each of its parts.
     pub sightings: Vec<Sighting>,
+    /// Whether a time has been read that is no spreadsheet's number of a day.
+    pub times: Sighting,
     zones: Zones,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(fields: &'a [Field], file: &'a [u8], longest: usize) -> Self {
-        let (spares, collections, strings, cursors, sightings, zones) = Default::default();
-        Self { fields, file, longest, spares, collections, strings, cursors, sightings, zones }
+        let (spares, collections, strings, cursors, sightings, times, zones) = Default::default();
+        Self { fields, file, longest, spares, collections, strings, cursors, sightings, times, zones }
     }
 
     /// Makes room for this many expansions and parts.

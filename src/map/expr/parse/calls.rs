@@ -31,8 +31,8 @@ impl Scope<'_> {
         let numbered = terminated(field_number, close()).map(|number| self.field(Field::Number(number)));
         let named = |start| {
             let (rest, name) = terminated(string, close()).parse(start)?;
-            let (rest, hops) = path(rest)?;
-            Ok((rest, self.named_value(start, name, hops)?))
+            let (rest, typed_steps) = path(rest)?;
+            Ok((rest, self.named_value(start, name, typed_steps)?))
         };
         expect("a field number, or a name in quotes", alt((numbered, named)))(text)
     }

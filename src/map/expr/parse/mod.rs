@@ -31,7 +31,7 @@ use self::tokens::{
     DEEPEST, Failure, Fault, Parsed, alias, conclude, date, expect, fault, field_number, keyword, name,
     name_with_blanks, numeral, path, regex, string, symbol,
 };
-use super::{Comparison, Doubt, Expansion, Expr, Field, Kind, Operator};
+use super::{Ambiguity, Comparison, Expansion, Expr, Field, Kind, Operator};
 use crate::decimal::Decimal;
 use crate::error::Result;
 use crate::map::lookup::LookupTable;
@@ -86,7 +86,7 @@ pub struct Uses {
     pub labels: Vec<Label>,
     /// The fields that are compared with `""`.
     pub may_be_empty: Vec<usize>,
-    pub doubts: Vec<Doubt>,
+    pub ambiguities: Vec<Ambiguity>,
     /// Quoted texts and numbers that are not in parentheses of their own.
     constants: Vec<String>,
 }
@@ -132,7 +132,7 @@ impl<'s> Scope<'s> {
         let key = expect("a column of the lookup", alt((string, is_not("=,").map(|key: &str| key.trim().into()))));
         let item = preceded(alt((symbol("=="), symbol("="))), consumed(|text| self.item(text)));
         let pair = (key, opt(item)).map(|(key, item): (String, Option<(&str, _)>)| {
-            let is_path = matches!((name, path).parse(&key), Ok(("", (_, hops))) if !hops.is_empty());
+            let is_path = matches!((name, path).parse(&key), Ok(("", (_, typed_steps))) if !typed_steps.is_empty());
             let same = if is_path { key.clone() } else { column_reference(&key) };
             (key, item.map_or(same, |(typed, _)| typed.trim().to_owned()))
         });
@@ -181,7 +181,7 @@ impl<'s> Scope<'s> {
 
     /// Parses by `rule`. If that gives an expression of the `suspect` shape which reads nothing from the input,
     /// its constants may have been meant as columns.
-    fn doubting<'t>(
+    fn noting_ambiguity<'t>(
         &self,
         text: &'t str,
         rule: fn(&Self, &'t str) -> Parsed<'t, Expr>,
@@ -192,8 +192,8 @@ impl<'s> Scope<'s> {
         let constants_before = self.uses.borrow().constants.len();
         let (rest, expr) = rule(self, text)?;
         if suspect(&expr) && reads() == reads_before {
-            let Uses { constants, doubts, .. } = &mut *self.uses.borrow_mut();
-            doubts.extend(constants.drain(constants_before..).map(Doubt::Constant));
+            let Uses { constants, ambiguities, .. } = &mut *self.uses.borrow_mut();
+            ambiguities.extend(constants.drain(constants_before..).map(Ambiguity::Constant));
         }
         Ok((rest, expr))
     }
@@ -236,11 +236,12 @@ impl<'s> Scope<'s> {
             return Err(fault(text, "there are no ranges: list each field, or put a constant in parentheses"));
         }
         let Ok((rest, bare)) = delimited(multispace0, recognize((opt(char('-')), numeral)), end()).parse(text) else {
-            return self.doubting(text, Self::any, |expr| matches!(expr, Expr::Arithmetic(..) | Expr::Call(..)));
+            return self
+                .noting_ambiguity(text, Self::any, |expr| matches!(expr, Expr::Arithmetic(..) | Expr::Call(..)));
         };
         match all_consuming(field_number).parse(bare) {
             Ok((_, number)) => {
-                self.uses.borrow_mut().doubts.push(Doubt::FieldNumber(bare.to_owned(), number));
+                self.uses.borrow_mut().ambiguities.push(Ambiguity::FieldNumber(bare.to_owned(), number));
                 Ok((rest, self.field(Field::Number(number))))
             }
             Err(nom::Err::Failure(Fault { problem, .. })) => Err(fault(text, problem)),
@@ -283,7 +284,7 @@ impl<'s> Scope<'s> {
 
     fn negation<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let Ok((start, _)) = keyword("not", "!").parse(text) else {
-            return self.doubting(text, Self::comparison, |expr| expr.kind() == Kind::Condition);
+            return self.noting_ambiguity(text, Self::comparison, |expr| expr.kind() == Kind::Condition);
         };
         let (rest, expr) = self.deeper(start, Self::negation)?;
         Ok((rest, Expr::Not(Box::new(as_condition(start, expr)?))))
@@ -387,7 +388,7 @@ impl<'s> Scope<'s> {
             "true" | "false" => return Ok((rest, Expr::Text(name.into()))),
             _ => {}
         }
-        let (rest, hops) = path(rest)?;
-        Ok((rest, self.named_value(text, name.into(), hops)?))
+        let (rest, typed_steps) = path(rest)?;
+        Ok((rest, self.named_value(text, name.into(), typed_steps)?))
     }
 }

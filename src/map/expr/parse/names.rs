@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::tokens::{Failure, fault};
 use super::{Scope, Uses};
 use crate::error::{Error, Result, quoted};
-use crate::map::expr::{Expansion, Expr, Field, Hop, Part, Step, listed, nearest, same_name};
+use crate::map::expr::{Expansion, Expr, Field, Part, Step, TypedStep, listed, nearest, same_name};
 use crate::map::lookup::{Lookup, LookupTable};
 use crate::record::cell::{Column, ColumnKind};
 
@@ -74,15 +74,22 @@ impl Scope<'_> {
     }
 
     /// The value at the path that begins with `first`.
-    pub(super) fn named_value<'t>(&self, start: &'t str, first: String, hops: Vec<Hop>) -> Result<Expr, Failure<'t>> {
-        let steps = hops.iter().map_while(|hop| if let Hop::Step(step) = hop { Some(step.clone()) } else { None });
+    pub(super) fn named_value<'t>(
+        &self,
+        start: &'t str,
+        first: String,
+        typed_steps: Vec<TypedStep>,
+    ) -> Result<Expr, Failure<'t>> {
+        let steps = typed_steps
+            .iter()
+            .map_while(|typed_step| if let TypedStep::Step(step) = typed_step { Some(step.clone()) } else { None });
         let steps = [Step::Member(first)].into_iter().chain(steps).collect_vec();
         let (mut whole, length) = self.resolve(&steps).map_err(|problem| fault(start, problem))?;
         let mut name = Field::Name(steps[..length].to_vec()).to_string();
-        let rest = &hops[length - 1..];
-        let mut stretches = rest.split(|hop| *hop == Hop::Every).enumerate().peekable();
+        let rest = &typed_steps[length - 1..];
+        let mut stretches = rest.split(|typed_step| *typed_step == TypedStep::Every).enumerate().peekable();
         while let Some((index, path)) = stretches.next() {
-            name.extend(path.iter().map(Hop::to_string));
+            name.extend(path.iter().map(TypedStep::to_string));
             // An element is JSON text until a part is made of it.
             if !path.is_empty() || index > 0 {
                 whole = self.part(whole, path, &name);
@@ -95,7 +102,7 @@ impl Scope<'_> {
         Ok(whole)
     }
 
-    fn part(&self, whole: Expr, path: &[Hop], name: &str) -> Expr {
+    fn part(&self, whole: Expr, path: &[TypedStep], name: &str) -> Expr {
         let parts = &mut self.uses.borrow_mut().parts;
         parts.push(name.to_owned());
         Expr::Part(Box::new(Part { whole, path: path.to_vec(), index: parts.len() - 1 }))

@@ -13,7 +13,7 @@ use nom::{IResult, Parser};
 
 use crate::error::{Error, Result};
 use crate::map::Pattern;
-use crate::map::expr::{Expr, Hop, Step};
+use crate::map::expr::{Expr, Step, TypedStep};
 
 /// Bounds the stack, here and in all that walks an expression or a path.
 pub const DEEPEST: usize = 64;
@@ -147,18 +147,18 @@ pub fn field_number(text: &str) -> Parsed<'_, usize> {
 }
 
 /// What follows the first name of a path.
-pub fn path(text: &str) -> Parsed<'_, Vec<Hop>> {
+pub fn path(text: &str) -> Parsed<'_, Vec<TypedStep>> {
     use nom::character::complete::usize;
-    let member = expect("a name", take_while1(is_in_name)).map(|name: &str| Hop::Step(Step::Member(name.into())));
-    let step = alt((usize.map(Step::Index), string.map(Step::Member))).map(Hop::Step);
-    let from_end = preceded(char('-'), verify(usize, |&count| count > 0)).map(Hop::FromEnd);
-    let index = alt((step, from_end, value(Hop::Every, peek(char(']')))));
+    let member = expect("a name", take_while1(is_in_name)).map(|name: &str| TypedStep::Step(Step::Member(name.into())));
+    let step = alt((usize.map(Step::Index), string.map(Step::Member))).map(TypedStep::Step);
+    let from_end = preceded(char('-'), verify(usize, |&count| count > 0)).map(TypedStep::FromEnd);
+    let index = alt((step, from_end, value(TypedStep::Every, peek(char(']')))));
     let index = delimited(char('['), expect("an index from 0, or a name in quotes", index), expect("]", char(']')));
-    let (rest, hops) = many0(alt((preceded(char('.'), member), index))).parse(text)?;
-    if hops.len() >= DEEPEST {
+    let (rest, typed_steps) = many0(alt((preceded(char('.'), member), index))).parse(text)?;
+    if typed_steps.len() >= DEEPEST {
         return Err(fault(text, format!("a path may have at most {DEEPEST} steps")));
     }
-    Ok((rest, hops))
+    Ok((rest, typed_steps))
 }
 
 pub fn regex(text: &str) -> Parsed<'_, Pattern> {

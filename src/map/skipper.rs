@@ -39,14 +39,14 @@ pub fn loosened(pattern: &str) -> Option<Regex> {
 }
 
 /// A [`loosened`] regex at work on one text.
-pub struct Sieve<'a> {
+pub struct LineSkipper<'a> {
     regex: Regex,
     text: &'a [u8],
     /// The end of the UTF-8 found so far. What is not UTF-8 is read by other rules, and so always passes.
     valid_end: usize,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> LineSkipper<'a> {
     pub fn new(regex: Regex, text: &'a [u8]) -> Self {
         Self { regex, text, valid_end: 0 }
     }
@@ -85,7 +85,7 @@ mod tests {
             pattern in pattern(),
             text in prop::string::bytes_regex("([ab \n\r]|é|(?-u:\\xe9)){0,20}").unwrap(),
         ) {
-            let first = loosened(&pattern).map_or(0, |regex| Sieve::new(regex, &text).next_line(0));
+            let first = loosened(&pattern).map_or(0, |regex| LineSkipper::new(regex, &text).next_line(0));
             let pattern = Pattern::new(&pattern).unwrap();
             prop_assert!(!LineEnd::Newline.lines(&text[..first]).any(|line| pattern.is_match(line)));
         }
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn lines_without_a_match_are_passed_over_up_to_a_stray_byte() {
-        let mut sieve = Sieve::new(loosened(r"\ba\s*b").unwrap(), b"a\nb\nx a b\nx\n\xff\nx\n");
-        assert_eq!([0, 10, 14].map(|from| sieve.next_line(from)), [4, 12, 16]);
+        let mut skipper = LineSkipper::new(loosened(r"\ba\s*b").unwrap(), b"a\nb\nx a b\nx\n\xff\nx\n");
+        assert_eq!([0, 10, 14].map(|from| skipper.next_line(from)), [4, 12, 16]);
     }
 }

@@ -7,14 +7,14 @@ use crate::error::quoted;
 
 /// Something in an expression that is refused if a column has it for a name.
 #[derive(Clone, Debug)]
-pub enum Doubt {
+pub enum Ambiguity {
     /// A bare number in a list, as it was typed and as a field's number.
     FieldNumber(String, usize),
     /// Quoted text or a number, in a comparison or calculation that reads no field.
     Constant(String),
 }
 
-impl Doubt {
+impl Ambiguity {
     pub fn name(&self) -> &str {
         let (Self::FieldNumber(name, _) | Self::Constant(name)) = self;
         name
