@@ -6,6 +6,7 @@
 pub mod command;
 pub mod findings;
 mod group;
+mod pace;
 mod pipe;
 mod stderr;
 mod wire;
@@ -20,18 +21,19 @@ use std::thread;
 
 pub use command::Program;
 pub use group::{Exit, Group, adopt_strays};
+pub use pace::Pace;
 pub use pipe::PIPE_CAPACITY;
 use pipe::{Ending, Pipe, Watch};
 use stderr::Listener;
-pub use stderr::Log;
-pub use wire::{FromChild, ToChild};
+pub use stderr::{Log, printable};
+pub use wire::{BlankLines, FromChild, ToChild};
 
 use crate::error::{About, Error, Result};
 use crate::io::output::Output;
 use crate::os::pipe::PATIENCE;
 use crate::os::threads;
 use crate::record::blocks::ReadOptions;
-use crate::record::{Context, Sink, Source, Stage, drain};
+use crate::record::{Context, Sink, Source, Stage};
 
 /// What `--max-record` is unless it is given.
 pub const DEFAULT_MAX_RECORD: usize = 256 << 20;
@@ -47,7 +49,31 @@ pub struct Surroundings {
     pub variables: Vec<(OsString, OsString)>,
 }
 
+/// A run whose program ended with a status other than 0.
+#[derive(Clone, Debug)]
+pub struct Crash {
+    command: String,
+    pub exit: Exit,
+    /// It had read no more of its input than this.
+    pub bytes_read: u64,
+    /// The end of its standard error.
+    pub last_words: String,
+}
+
+impl Crash {
+    pub fn error(&self) -> Error {
+        Error::Failed(format!("`{}` ended with {}", self.command, self.exit))
+    }
+}
+
+/// What ends a run early.
+enum Fault {
+    Exit(Exit),
+    Error(Error),
+}
+
 /// A stage that starts its program anew for each run.
+#[derive(Clone)]
 pub struct Child<'a> {
     pub program: &'a Program,
     pub input: ToChild,
@@ -58,8 +84,7 @@ pub struct Child<'a> {
     pub checks_status: bool,
     /// Whether a run without input adds to the counters. In Hadoop only a mapper's does.
     pub counts_when_idle: bool,
-    /// Whether a blank line of its output is no record, as in a pipe between stages.
-    pub skips_blank_lines: bool,
+    pub blank_lines: BlankLines,
     /// The longest record that it may write.
     pub max_record: usize,
     pub pipe_capacity: usize,
@@ -76,7 +101,7 @@ impl<'a> Child<'a> {
             surroundings: None,
             checks_status: true,
             counts_when_idle: false,
-            skips_blank_lines: false,
+            blank_lines: BlankLines::AreRecords,
             pipe_capacity: PIPE_CAPACITY,
             max_record: DEFAULT_MAX_RECORD,
             log,
@@ -106,26 +131,17 @@ impl<'a> Child<'a> {
 
     /// Returns how many bytes the child was given.
     fn feed(&self, input: &dyn Source, pipe: Pipe) -> Result<u64> {
-        let pipe = Output::encoded(format!("the input of `{}`", self.program.command), Box::new(pipe));
-        let mut writer = self.input.writer(&pipe);
-        drain(input, &mut writer)?;
-        writer.finish().map(|()| pipe.written())
+        let output = Output::encoded(format!("the input of `{}`", self.program.command), Box::new(pipe));
+        self.input.write_all(input, &output)?;
+        let given = output.written();
+        output.finish().map(|()| given)
     }
 
-    fn judge(&self, exit: io::Result<Exit>) -> Result<()> {
-        let command = &self.program.command;
-        match exit.about(format_args!("waiting for `{command}`"))? {
-            exit if exit == Exit::Status(0) || !self.checks_status => Ok(()),
-            exit => Err(Error::Failed(format!("`{command}` ended with {exit}"))),
-        }
-    }
-}
-
-impl Stage for Child<'_> {
-    fn run(&self, input: &dyn Source, output: &mut dyn Sink) -> Result<()> {
+    /// Runs the program once, and feeds it at `pace`. An error is any failure but a crash.
+    pub fn try_run(&self, input: &dyn Source, output: &mut dyn Sink, pace: Option<&Pace>) -> Result<Option<Crash>> {
         self.context.tick()?;
         let command = &self.program.command;
-        let watch = Watch::new(self.context);
+        let watch = Watch::new(self.context, pace.cloned());
         let started = self.spawn().and_then(|(group, process)| {
             let (Some(stdin), Some(stdout), Some(stderr)) = (process.stdin, process.stdout, process.stderr) else {
                 return Err(io::ErrorKind::BrokenPipe.into());
@@ -135,26 +151,28 @@ impl Stage for Child<'_> {
         });
         let (group, stdin, stdout, stderr) = started.about(format_args!("cannot start `{command}`"))?;
 
-        let failure = OnceLock::new();
-        let check = |outcome: Result<()>| {
-            if let Err(error) = outcome {
-                failure.get_or_init(|| error);
-                watch.end(Ending::Failed);
-                group.kill();
-            }
+        let first_fault = OnceLock::new();
+        let stop = |fault| {
+            first_fault.get_or_init(|| fault);
+            watch.end(Ending::Failed);
+            group.kill();
         };
+        let check = |outcome: Result<()>| outcome.unwrap_or_else(|error| stop(Fault::Error(error)));
         let mut listener = Listener::new(self.log);
-        let mut fed = 0;
+        let (mut fed, mut bytes_read) = (0, 0);
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             // A pipe stays open until its failure is noted, or the child's reaction would be reported instead.
             let feed = || {
                 check(self.feed(input, stdin.clone()).map(|bytes| fed = bytes));
-                drop(stdin);
+                bytes_read = stdin.close();
             };
             let listen = || check(listener.listen(stderr.clone()));
             let wait = || {
-                check(self.judge(group.wait()));
+                match group.wait().about(format_args!("waiting for `{command}`")) {
+                    Ok(exit) if exit != Exit::Status(0) && self.checks_status => stop(Fault::Exit(exit)),
+                    waited => check(waited.map(drop)),
+                }
                 drop(running);
             };
             for started in [threads::spawn(scope, feed), threads::spawn(scope, listen), threads::spawn(scope, wait)] {
@@ -166,14 +184,7 @@ impl Stage for Child<'_> {
             }
             let options = ReadOptions { max_record: self.max_record, ..ReadOptions::default() };
             let name = format!("the output of `{command}`");
-            check(self.output.read(
-                name,
-                Box::new(stdout.clone()),
-                self.skips_blank_lines,
-                options,
-                self.context,
-                output,
-            ));
+            check(self.output.read(name, Box::new(stdout.clone()), self.blank_lines, options, self.context, output));
             while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
                 check(if self.context.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) });
             }
@@ -184,17 +195,26 @@ impl Stage for Child<'_> {
         if watch.dropped_input() && fed > HADOOPS_BUFFER {
             self.log.note_unread_input(command);
         }
-        match failure.into_inner() {
-            Some(error) => {
+        match first_fault.into_inner() {
+            Some(Fault::Exit(exit)) => {
+                Ok(Some(Crash { command: command.clone(), exit, bytes_read, last_words: listener.keep_last_words() }))
+            }
+            Some(Fault::Error(error)) => {
                 listener.keep_last_words();
                 Err(error)
             }
             None if fed > 0 || self.counts_when_idle => {
                 self.context.evidence().absorb(listener.evidence.findings());
-                listener.add_counters_to(self.context.counters())
+                listener.add_counters_to(self.context.counters()).map(|()| None)
             }
-            None => Ok(()),
+            None => Ok(None),
         }
+    }
+}
+
+impl Stage for Child<'_> {
+    fn run(&self, input: &dyn Source, output: &mut dyn Sink) -> Result<()> {
+        self.try_run(input, output, None)?.map_or(Ok(()), |crash| Err(crash.error()))
     }
 }
 
@@ -221,14 +241,14 @@ mod tests {
     #[test]
     fn a_child_may_write_first_and_read_only_a_part() {
         let command = "sh -c 'seq 200000; seq 200000 >&2; head -1'";
-        let records = run(command, "k\tv\n".repeat(500_000), &Log::new("reporter:", 1, None)).unwrap();
+        let records = run(command, "k\tv\n".repeat(500_000), &Log::new("reporter:", 1)).unwrap();
         assert_eq!(records.len(), 200_001);
         assert_eq!(records.iter().last(), Some(Record { key: b"k=v", value: b"" }));
     }
 
     #[test]
     fn a_failure_does_not_wait_for_whoever_holds_the_pipes() {
-        let log = Log::new("reporter:", 1, None);
+        let log = Log::new("reporter:", 1);
         let error = run("sh -c 'sleep 1000 & echo why >&2; exit 3'", String::new(), &log).unwrap_err();
         assert!(error.to_string().ends_with("ended with exit status 3"), "{error}");
         assert_eq!(log.last_words(), "why");

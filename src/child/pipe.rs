@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
 
 use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
+use super::Pace;
 use crate::error::Error;
 use crate::io::codec::Encoder;
 use crate::os::pipe::{self, PollFlags};
@@ -28,11 +31,15 @@ pub struct Watch {
     context: Context,
     ending: Arc<OnceLock<Ending>>,
     dropped_input: Arc<AtomicBool>,
+    pace: Option<Pace>,
+    /// The bytes that have gone into the child's input.
+    written: Arc<AtomicU64>,
 }
 
 impl Watch {
-    pub fn new(context: &Context) -> Self {
-        Self { context: context.clone(), ending: Arc::default(), dropped_input: Arc::default() }
+    pub fn new(context: &Context, pace: Option<Pace>) -> Self {
+        let (ending, dropped_input, written) = Default::default();
+        Self { context: context.clone(), ending, dropped_input, pace, written }
     }
 
     /// Only the first ending counts.
@@ -71,6 +78,32 @@ impl Pipe {
         let _ = self.watch.context.tick();
         count
     }
+
+    fn written(&self) -> u64 {
+        self.watch.written.load(Ordering::Relaxed)
+    }
+
+    /// A system that does not tell this at the writing end says 0, which only makes the lockstep less exact.
+    fn unread(&self) -> u64 {
+        ioctl_fionread(&self.file).unwrap_or(0)
+    }
+
+    /// Waits for the child to read what it has been given, if the pace asks for that. No event tells when it has.
+    fn keep_pace(&self) {
+        if self.watch.pace.as_ref().is_some_and(|pace| pace.waits_at(self.written())) {
+            let mut pause = Duration::from_micros(20);
+            while self.unread() > 0 && self.watch.ending().is_none() {
+                thread::sleep(pause);
+                pause = (pause * 3 / 2).min(pipe::PATIENCE);
+            }
+        }
+    }
+
+    /// Ends the child's input, and returns the most that it has read or still can.
+    pub fn close(self) -> u64 {
+        let reads_on = self.watch.ending().is_none() && !self.watch.dropped_input();
+        self.written().saturating_sub(if reads_on { 0 } else { self.unread() })
+    }
 }
 
 impl Read for Pipe {
@@ -100,16 +133,22 @@ impl Read for Pipe {
 impl Write for Pipe {
     /// What a child no longer reads is dropped: its exit status alone decides whether it failed.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.keep_pace();
+        let step = self.watch.pace.as_ref().map_or(bytes, |pace| pace.next(self.written(), bytes));
         loop {
             match self.watch.ending() {
                 Some(Ending::Failed) => return Err(io::Error::other(Error::Cancelled)),
                 Some(Ending::Succeeded) => break,
                 None => {}
             }
-            match self.file.write(bytes) {
+            match self.file.write(step) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::OUT)?,
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
-                count => return count.map(|count| self.moved(count)),
+                count => {
+                    let count = count?;
+                    self.watch.written.fetch_add(count as u64, Ordering::Relaxed);
+                    return Ok(self.moved(count));
+                }
             }
         }
         self.watch.dropped_input.store(true, Ordering::Relaxed);
@@ -123,6 +162,7 @@ impl Write for Pipe {
 
 impl Encoder for Pipe {
     fn finish(self: Box<Self>) -> io::Result<()> {
+        self.keep_pace();
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::findings;
-use crate::error::{About, Error, Result};
+use crate::error::{About, Error, Result, tell};
 use crate::os::lock;
 use crate::record::Counters;
 use crate::record::evidence::Evidence;
@@ -25,6 +25,8 @@ pub struct Log {
     prefix: String,
     max_counters: usize,
     copy: Option<File>,
+    /// What stands before each ordinary line on our own standard error, if the lines are shown there.
+    mark: Option<String>,
     status: Mutex<Option<String>>,
     malformed: OnceLock<String>,
     last_words: OnceLock<String>,
@@ -32,16 +34,26 @@ pub struct Log {
 }
 
 impl Log {
-    /// Lines that start with `prefix` are reports. All others go to `copy`.
-    pub fn new(prefix: &str, max_counters: usize, copy: Option<File>) -> Self {
-        let (status, malformed, last_words, stopped_reading) = Default::default();
-        Self { prefix: prefix.to_owned(), max_counters, copy, status, malformed, last_words, stopped_reading }
+    /// Lines that start with `prefix` are reports, and all others are ordinary.
+    pub fn new(prefix: &str, max_counters: usize) -> Self {
+        let (copy, mark, status, malformed, last_words, stopped_reading) = Default::default();
+        Self { prefix: prefix.to_owned(), max_counters, copy, mark, status, malformed, last_words, stopped_reading }
+    }
+
+    /// Writes the ordinary lines to `copy`, as they are.
+    pub fn copied_to(self, copy: Option<File>) -> Self {
+        Self { copy, ..self }
+    }
+
+    /// Shows each ordinary line on our own standard error, behind `mark`.
+    pub fn shown_behind(self, mark: Option<String>) -> Self {
+        Self { mark, ..self }
     }
 
     /// A log with Hadoop's defaults, which passes ordinary lines on to our own standard error.
     pub fn passing_on() -> Self {
         use std::os::fd::AsFd;
-        Self::new("reporter:", 120, io::stderr().as_fd().try_clone_to_owned().ok().map(File::from))
+        Self::new("reporter:", 120).copied_to(io::stderr().as_fd().try_clone_to_owned().ok().map(File::from))
     }
 
     /// The latest status that a child has reported.
@@ -150,6 +162,13 @@ impl<'a> Listener<'a> {
             // A log that cannot be written is no reason to lose the work.
             let _ = copy.write_all(&self.tail[self.copied..]);
         }
+        let fresh = &self.tail[self.copied..];
+        if let Some(mark) = self.log.mark.as_ref().filter(|_| !fresh.is_empty()) {
+            // A progress bar ends its lines with a CR alone. One write keeps the lines of two tasks apart.
+            let text = fresh.to_str_lossy();
+            let lines = text.lines().flat_map(|line| line.trim_matches('\r').split('\r'));
+            tell(printable(&lines.map(|line| format!("{mark}{line}")).join("\n")));
+        }
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         self.copied = self.tail.len();
     }
@@ -169,11 +188,18 @@ impl<'a> Listener<'a> {
         )
     }
 
-    pub fn keep_last_words(&self) {
+    /// Returns the end of what this child wrote, which the log keeps unless another child failed before.
+    pub fn keep_last_words(&self) -> String {
         let text = self.tail.to_str_lossy();
-        let lines = text.split(['\n', '\r']).filter(|line| !line.is_empty());
-        self.log.last_words.get_or_init(|| lines.tail(TAIL_LINES).join("\n"));
+        let last_words = text.split(['\n', '\r']).filter(|line| !line.is_empty()).tail(TAIL_LINES).join("\n");
+        self.log.last_words.get_or_init(|| last_words.clone());
+        last_words
     }
+}
+
+/// Keeps what tasks and file names say from steering a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 /// Java's `trim`.
@@ -200,7 +226,7 @@ mod tests {
 
     #[test]
     fn reports_are_told_from_ordinary_lines() {
-        let log = Log::new("reporter:", 2, None);
+        let log = Log::new("reporter:", 2);
         let mut listener = Listener::new(&log);
         let long = "n".repeat(65);
         let text = format!(

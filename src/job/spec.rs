@@ -35,6 +35,27 @@ pub struct JobSpec {
     pub stage_folder: Option<PathBuf>,
     /// What `mapred streaming` would not accept in the way that the command line was written.
     pub liberties: Vec<String>,
+    pub extras: Extras,
+}
+
+/// What is asked of a job beyond what Hadoop can do.
+#[derive(Clone, Debug, Default)]
+pub struct Extras {
+    pub cache: Option<CacheSpec>,
+    /// The user's claim that the reducer treats each group by itself, so that copies of it may share a partition.
+    pub parallel_reduce: bool,
+    /// Whether the parts are to be one sorted list together.
+    pub total_order: bool,
+    pub show_stderr: bool,
+    pub report: Option<PathBuf>,
+}
+
+/// Where the output of map tasks is kept from job to job.
+#[derive(Clone, Debug)]
+pub struct CacheSpec {
+    pub folder: PathBuf,
+    /// The most bytes that its entries may take.
+    pub size: u64,
 }
 
 /// What a `-mapper`, `-combiner` or `-reducer` stands for.

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, quoted};
 use crate::hadoop::settings::{PARTITIONER, REDUCERS};
 use crate::hadoop::{JobId, Paths};
 use crate::job::survey::ShipOption;
-use crate::job::{Fusion, JobSpec, LocalOptions};
+use crate::job::{CacheSpec, Extras, Fusion, JobSpec, LocalOptions};
 use crate::record::blocks::LONGEST_RECORD;
 
 const EXAMPLES: &str = r"Examples:
@@ -36,6 +36,8 @@ pub struct Args {
     pub streaming: Streaming,
     #[command(flatten)]
     pub local: Local,
+    #[command(flatten)]
+    pub scripts: Scripts,
     #[command(flatten)]
     pub check: super::check::Args,
     /// Print this help.
@@ -105,6 +107,7 @@ pub struct Streaming {
     #[arg(long, value_name = "CLASS,NAME=VALUE,...")]
     pub inputreader: Vec<String>,
     /// Write the part files as this class does. The default is TextOutputFormat, which writes lines.
+    /// nicknack.MultipleValueOutputFormat makes a folder for each key.
     #[arg(long, value_name = "CLASS")]
     pub outputformat: Vec<String>,
     /// Choose each key's reducer with this class. The default, HashPartitioner, looks at the whole key, and
@@ -181,9 +184,6 @@ pub struct Local {
     /// Keep the tasks' folders, logs and sorted files after the job, and say where they are.
     #[arg(long)]
     pub keep_temp: bool,
-    /// Write counters, attempts and the load of each reducer to FILE as JSON
-    #[arg(long, value_name = "FILE")]
-    pub report: Option<PathBuf>,
     /// Print nothing but errors.
     #[arg(short, long)]
     pub quiet: bool,
@@ -201,6 +201,40 @@ pub struct Local {
     pub submitted_as: Option<JobId>,
 }
 
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Developing a job")]
+pub struct Scripts {
+    /// Keep each map task's output in DIR, and use it again as long as the task's input, scripts and settings are
+    /// the same.
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+    /// Remove the outputs that were used longest ago once the cache is larger than SIZE.
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, default_value = "10G", requires = "cache")]
+    cache_size: usize,
+    /// Share each partition among several copies of the reducer, and join their outputs in order. The reducer must
+    /// treat each group by itself, which --check tests.
+    #[arg(long)]
+    parallel_reduce: bool,
+    /// Give each reducer a range of keys, so that the part files are of similar size and together one sorted list.
+    #[arg(long)]
+    total_order: bool,
+    /// Print what the tasks write to standard error while they run, with the task's name before each line.
+    #[arg(long)]
+    show_stderr: bool,
+    /// Write a report on the attempts, the reducers' load, the hottest keys, the counters and any failures. It is a
+    /// web page if FILE ends in .html, and otherwise JSON.
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl Scripts {
+    fn extras(&self) -> Extras {
+        let Self { cache, cache_size, parallel_reduce, total_order, show_stderr, report } = self.clone();
+        let cache = cache.map(|folder| CacheSpec { folder, size: cache_size as u64 });
+        Extras { cache, parallel_reduce, total_order, show_stderr, report }
+    }
+}
+
 impl Args {
     /// `words` start with the program's name.
     pub fn parse_words(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
@@ -214,6 +248,7 @@ impl Args {
             overwrite: self.local.overwrite,
             stage_folder: self.local.stages.clone(),
             liberties: self.liberties.clone(),
+            extras: self.scripts.extras(),
             ..spec
         })
     }

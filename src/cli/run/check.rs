@@ -59,6 +59,8 @@ fn run(mut args: args::Args, jobserver: Option<jobserver::Client>, display: &mut
     // Nothing is written, so whatever is at the job's output is of no concern.
     args.streaming.output = vec!["-".into()];
     args.local.no_fuse = true;
+    // The trials give a task other records than its split holds.
+    args.scripts.cache = None;
     let job = plan_job(&args, jobserver, display)?;
     let verdict = check::check(&job, CheckOptions { seed: args.check.seed, sample: args.check.sample });
     super::tell_of_kept_scratch(&args, &job);

@@ -118,7 +118,6 @@ fn check_options(Args { streaming, local, check, .. }: &Args) -> Result<()> {
         (!local.temporary_directory.is_empty(), "-T", "each node has its own scratch folders"),
         (local.max_record.is_some(), "--max-record", "there a task's memory limits a record"),
         (local.keep_temp, "--keep-temp", "`yarn logs` shows the tasks' logs"),
-        (local.report.is_some(), "--report", "`mapred job -history JOB -format json` describes a finished job"),
         (
             local.overwrite && streaming.background,
             "--overwrite with -background",

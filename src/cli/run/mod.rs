@@ -14,6 +14,7 @@ use std::process::{Command, ExitCode, Stdio};
 use args::{Args, Engine};
 use clap::CommandFactory;
 
+use crate::child::printable;
 use crate::error::{About, Error, Result, tell};
 use crate::hadoop::Paths;
 use crate::io::output::Output;
@@ -117,7 +118,7 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
         let list: String = job.plan.properties.all().map(|(name, value)| format!("STREAM: {name}={value}\n")).collect();
         if prints_parts { tell(list.trim_end()) } else { print(&list)? }
     }
-    if let Some(path) = &args.local.report {
+    if let Some(path) = &job.plan.spec.extras.report {
         report::check_place(path, &report::inputs(&job, &args.streaming.conf), &job.plan.destination)?;
     }
     if args.local.dry_run {
@@ -129,15 +130,16 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
         return leave_running(&job).map(|()| display.event(&job, Event::Started));
     }
 
-    let report = args.local.report.as_deref().map(Output::replacing).transpose()?;
+    let report_path = job.plan.spec.extras.report.as_deref();
+    let report = report_path.map(Output::replacing).transpose()?;
     let summary = exec::run(&job, None, &mut |event| match event {
         Event::Warning(warning) => display.warn(warning),
         event => display.event(&job, event),
     })?;
     display.summary(&job, &summary);
     tell_of_kept_scratch(args, &job);
-    let reported = report.map_or(Ok(()), |report| {
-        report.write(format!("{:#}\n", report::json(&job, &summary)).as_bytes())?;
+    let reported = report.zip(report_path).map_or(Ok(()), |(report, path)| {
+        report.write(report::render(path, &job, &summary).as_bytes())?;
         report.finish()
     });
     summary.outcome.and(reported)
@@ -162,9 +164,4 @@ fn print(text: &str) -> Result<()> {
         Err(Error::OutputClosed) => Ok(()),
         written => written,
     }
-}
-
-/// Keeps what tasks and file names say from steering a terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

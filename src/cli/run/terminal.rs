@@ -10,6 +10,7 @@ use crate::error::tell;
 use crate::hadoop::Side;
 use crate::job::Job;
 use crate::job::exec::event::{Event, State, Summary};
+use crate::job::report::with_separators;
 
 const STEPS: u64 = 1000;
 const CHART_ROWS: usize = 16;
@@ -51,6 +52,8 @@ impl Display for Terminal {
 
     fn event(&mut self, job: &Job, event: Event) {
         match event {
+            // The tasks' lines would run into the bar.
+            Event::Progress { .. } if job.plan.spec.extras.show_stderr => {}
             Event::Progress { side, done, status } => {
                 let bar = self.bar(side);
                 bar.set_position((done * STEPS as f64) as u64);
@@ -82,8 +85,7 @@ impl Display for Terminal {
         for group in rows.chunk_by(|a, b| a.0 == b.0) {
             self.say(group[0].0.trim_end());
             for (_, name, value) in group {
-                let sign = if *value < 0 { "-" } else { "" };
-                self.say(&format!("  {name:width$} {:>15}", format!("{sign}{}", HumanCount(value.unsigned_abs()))));
+                self.say(&format!("  {name:width$} {:>15}", with_separators(*value)));
             }
         }
         if !summary.partitions.is_empty() {

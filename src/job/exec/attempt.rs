@@ -2,33 +2,34 @@
 //!
 //! ```text
 //! map:     split -> mapper -> sort buffer (+ combiner) -> spills      or, map-only, -> part file
-//! reduce:  merge of one partition -> reducer -> part file
+//! reduce:  merge of one partition -> reducer -> part file            (reduce.rs)
 //! ```
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::cache::Cache;
 use super::commit::Draft;
 use super::convert::converting;
+use super::crash::{CrashReport, Inquiry, WatchedChild};
+use super::folder::TaskFolder;
 use super::in_process::Combining;
 use super::{Interposer, Job};
 use crate::aggregate::LinesOf;
-use crate::child::{Child, Log, Surroundings, findings};
+use crate::child::{BlankLines, Child, Log, findings};
 use crate::error::{About, Error, Result};
-use crate::hadoop::environment::variable_name;
 use crate::hadoop::{AttemptId, Properties, Role, Settings, Side};
 use crate::io::scratch::Scratch;
 use crate::job::input::Split;
-use crate::job::plan::{MapStrategy, ReduceStrategy, Sorting, Step, Work};
+use crate::job::plan::{MapStrategy, Sorting, Step, Work};
 use crate::job::survey::Stored;
 use crate::os::folder::remove_tree;
-use crate::os::lock;
-use crate::os::simd::equal;
 use crate::record::decode::{ALREADY_DECODED, Decoding};
 use crate::record::evidence::Scope;
-use crate::record::{Context, Counter, Discard, MakeSink, Record, Sink, Stage, Turn, counted, tap};
-use crate::shuffle::{Combiner, Sorted, SpillRule};
+use crate::record::{Context, Counter, MakeSink, Sink, Stage, Turn, counted};
+use crate::shuffle::{Combiner, Shuffle, Sorted, SpillRule};
 use crate::stage::Operator;
 
 pub struct Attempt<'a> {
@@ -41,10 +42,17 @@ pub struct Attempt<'a> {
     pub threads: usize,
     /// What it writes here becomes part of the job's output.
     pub output: PathBuf,
-    properties: Properties,
+    pub properties: Properties,
+    /// The names of the properties that only this attempt has.
+    pub own_properties: Vec<&'static str>,
     pub scratch: Scratch,
+    pub shipped: &'a Stored,
+    pub inquiry: Inquiry,
+    pub crash: OnceLock<CrashReport>,
     /// Only an attempt that starts children has a folder to run them in.
-    surroundings: Option<Surroundings>,
+    folder: Option<TaskFolder>,
+    cache: Option<&'a Cache<'a>>,
+    is_cached: AtomicBool,
     interposer: Option<&'a dyn Interposer>,
 }
 
@@ -54,11 +62,13 @@ pub struct Run<'a> {
     pub job: &'a Job,
     pub draft: &'a Draft,
     pub shipped: &'a Stored,
+    pub cache: Option<&'a Cache<'a>>,
     pub interposer: Option<&'a dyn Interposer>,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(Run { job, draft, shipped, interposer }: Run<'a>, id: AttemptId, threads: usize) -> Result<Self> {
+    pub fn new(run: Run<'a>, id: AttemptId, threads: usize, inquiry: Inquiry) -> Result<Self> {
+        let Run { job, draft, shipped, cache, interposer } = run;
         let scratch = job.runtime.scratch.within(id.to_string());
         let output = draft.attempt_folder(&id.to_string());
         fs::create_dir(&output).about(output.display())?;
@@ -83,35 +93,70 @@ impl<'a> Attempt<'a> {
         properties.set(findings::LISTENER, findings::Listener::Driver.name());
         own.iter().for_each(|(name, value)| properties.set(name, value));
 
-        let (mut surroundings, mut copy) = (None, None);
-        if job.plan.steps.start_children(id.side) {
-            let folder = scratch.within("work").folder(0)?;
-            fs::create_dir(folder.join("tmp")).and_then(|()| shipped.link_into(&folder)).about(folder.display())?;
-            if job.runtime.options.keep_scratch {
-                let path = folder.with_file_name("stderr");
-                copy = Some(File::create_new(&path).about(path.display())?);
-            }
-            let names: Vec<_> = own.iter().map(|(name, _)| *name).collect();
-            let variables = job.runtime.environment.of_task(id.side, &properties, &names, &folder)?;
-            surroundings = Some(Surroundings { folder, variables });
-        }
-        let log = Log::new(&properties.reporter_prefix(), job.plan.limits.max_counters, copy);
-        Ok(Self {
+        let mut attempt = Self {
             job,
             id,
             context: Context::new(Scope::Share),
-            log,
+            log: Self::log(job, id, &scratch)?,
             threads,
             output,
             properties,
+            own_properties: own.iter().map(|(name, _)| *name).collect(),
             scratch,
-            surroundings,
+            shipped,
+            inquiry,
+            crash: OnceLock::new(),
+            folder: None,
+            cache,
+            is_cached: AtomicBool::new(false),
             interposer,
-        })
+        };
+        attempt.folder = job.plan.steps.start_children(id.side).then(|| attempt.new_folder("work")).transpose()?;
+        Ok(attempt)
     }
 
-    /// Maps a split into sorted spills.
-    pub fn map(&self, split: &Split, sorting: &Sorting) -> Result<Sorted> {
+    fn log(job: &Job, id: AttemptId, scratch: &Scratch) -> Result<Log> {
+        let mut copy = None;
+        if job.runtime.options.keep_scratch && job.plan.steps.start_children(id.side) {
+            let path = scratch.folder(0)?.join("stderr");
+            copy = Some(File::create_new(&path).about(path.display())?);
+        }
+        let mark = || format!("[{}_{:06}_{}] ", &id.side.name()[..1], id.task, id.number);
+        let log = Log::new(&job.plan.properties.reporter_prefix(), job.plan.limits.max_counters);
+        Ok(log.copied_to(copy).shown_behind(job.plan.spec.extras.show_stderr.then(mark)))
+    }
+
+    /// Whether its output came from the cache, so that no mapper ran.
+    pub fn is_cached(&self) -> bool {
+        self.is_cached.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_cache_hit(&self) {
+        self.is_cached.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_interposed(&self) -> bool {
+        self.interposer.is_some()
+    }
+
+    /// Maps this attempt's split into sorted spills or, in a map-only job, into a part file.
+    pub fn map(&self) -> Result<Option<Sorted>> {
+        let split = &self.job.plan.splits[self.id.task];
+        let map = || match &self.job.plan.sorting {
+            Some(sorting) => self.map_and_sort(split, sorting).map(Some),
+            None => self.map_into_part(split).map(|()| None),
+        };
+        match self.cache {
+            Some(cache) => cache.serve(self, split, map),
+            None => map(),
+        }
+    }
+
+    pub(super) fn map_shuffle(&self, sorting: &Sorting) -> Shuffle {
+        self.job.shuffle(sorting, sorting.spill.buffer, self.threads, &self.scratch, &self.context)
+    }
+
+    fn map_and_sort(&self, split: &Split, sorting: &Sorting) -> Result<Sorted> {
         let Self { context, .. } = self;
         let steps = &self.job.plan.steps;
         let rule = &sorting.spill;
@@ -125,7 +170,7 @@ impl<'a> Attempt<'a> {
                 None => self.run_mapper(split, &mut sink),
             }
         };
-        let shuffle = self.job.shuffle(sorting, rule.buffer, self.threads, &self.scratch, context);
+        let shuffle = self.map_shuffle(sorting);
         if let MapStrategy::CombineThenSort(aggregation, _) = &self.job.plan.map {
             // The table and the buffer share the memory.
             return shuffle.collect(&SpillRule { buffer: rule.buffer / 2, ..rule.clone() }, None, |sink| {
@@ -143,31 +188,10 @@ impl<'a> Attempt<'a> {
         shuffle.collect(rule, combiner, run_mapper)
     }
 
-    /// Maps a split into a part file.
-    pub fn map_only(&self, split: &Split) -> Result<()> {
+    fn map_into_part(&self, split: &Split) -> Result<()> {
         self.write_part(Counter::MapOutputRecords, |make_sink| {
             let mut part = make_sink(Turn::default());
             self.run_mapper(split, &mut part).and_then(|()| part.finish())
-        })
-    }
-
-    pub fn reduce(&self, sorted: &Sorted) -> Result<()> {
-        let partition = self.id.task as u32;
-        let context = &self.context;
-        self.write_part(Counter::ReduceOutputRecords, |make_sink| {
-            let make_sink = |turn| Box::new(counted(make_sink(turn), Counter::ReduceOutputRecords, context)) as _;
-            let reducer = match &self.job.plan.reduce {
-                ReduceStrategy::None => return Ok(()),
-                ReduceStrategy::InProcess(reduction) => return self.reduce_in_process(reduction, sorted, &make_sink),
-                ReduceStrategy::Streamed(reducer) => reducer,
-            };
-            let merge = sorted.partition(partition).watched_by(context);
-            let records = counted(&merge, Counter::ReduceInputRecords, context);
-            let mut part: Box<dyn Sink> = make_sink(Turn::default());
-            // Hadoop starts a reducer that has no input, and throws away what it writes.
-            let output: &mut dyn Sink = if sorted.records(partition) == 0 { &mut Discard } else { &mut part };
-            self.stage(reducer)?.run(&tap(&records, group_counter(context)), output)?;
-            part.finish()
         })
     }
 
@@ -182,7 +206,7 @@ impl<'a> Attempt<'a> {
         self.stage(mapper)?.run(&input, &mut counted(output, Counter::MapOutputRecords, context))
     }
 
-    fn write_part(&self, records: Counter, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
+    pub(super) fn write_part(&self, records: Counter, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
         self.job.plan.output.write(
             &self.output.join(self.job.plan.output.part_name(self.id.task)),
             records,
@@ -191,27 +215,40 @@ impl<'a> Attempt<'a> {
         )
     }
 
-    fn stage<'s>(&'s self, step: &'s Step) -> Result<Box<dyn Stage + 's>> {
+    pub(super) fn stage<'s>(&'s self, step: &'s Step) -> Result<Box<dyn Stage + 's>> {
+        self.stage_in(step, self.folder.as_ref(), 0)
+    }
+
+    /// A command runs in `folder`, and its runs within this attempt are numbered from `first_run`.
+    pub(super) fn stage_in<'s>(
+        &'s self,
+        step: &'s Step,
+        folder: Option<&TaskFolder>,
+        first_run: usize,
+    ) -> Result<Box<dyn Stage + 's>> {
         let stage: Box<dyn Stage> = match &step.work {
             Work::Class(class) => class.stage(step.role, &|name| self.properties.get(name), step.takes)?,
             Work::InProcess { command, operator } => match operator.aggregation() {
                 Some(aggregation) => Box::new(Combining { aggregation, context: &self.context }),
                 None => return Err(Error::Failed(format!("`{command}` cannot be the {}", step.role.name()))),
             },
-            Work::Child { program, input, output, .. } => Box::new(Child {
-                surroundings: self.surroundings.clone().map(|mut surroundings| {
-                    surroundings
-                        .variables
-                        .extend(step.role.mark().map(|(name, value)| (variable_name(name).into(), value.into())));
-                    surroundings
-                }),
-                checks_status: self.properties.flag("stream.non.zero.exit.is.failure", true),
-                counts_when_idle: step.role == Role::Mapper,
-                skips_blank_lines: step.role == Role::Mapper && self.job.plan.steps.skips_blank_lines,
-                pipe_capacity: self.job.plan.limits.pipe_capacity,
-                max_record: self.job.runtime.options.max_record,
-                ..Child::new(program, input.clone(), output.clone(), &self.log, &self.context)
-            }),
+            Work::Child { program, input, output, .. } => {
+                let skips_blank_lines = step.role == Role::Mapper && self.job.plan.steps.skips_blank_lines;
+                let child = Child {
+                    surroundings: folder.map(|folder| folder.surroundings(step.role)),
+                    checks_status: self.properties.flag("stream.non.zero.exit.is.failure", true),
+                    counts_when_idle: step.role == Role::Mapper,
+                    blank_lines: if skips_blank_lines { BlankLines::AreSkipped } else { BlankLines::AreRecords },
+                    pipe_capacity: self.job.plan.limits.pipe_capacity,
+                    max_record: self.job.runtime.options.max_record,
+                    ..Child::new(program, input.clone(), output.clone(), &self.log, &self.context)
+                };
+                // An interposer gives a command other records than the job's, so their places would mislead.
+                match self.interposer {
+                    Some(_) => Box::new(child),
+                    None => Box::new(WatchedChild::new(self, step.role, child, first_run)),
+                }
+            }
         };
         let stage = converting(self.job, &self.id, step, stage)?;
         Ok(match self.interposer {
@@ -221,24 +258,8 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// Makes the function for a [`tap`] that counts runs of equal keys.
-fn group_counter(context: &Context) -> impl Fn(&[Record]) -> Result<()> {
-    let last_key = Mutex::new(None::<Vec<u8>>);
-    move |records| {
-        if let (Some(first), Some(last), mut last_key) = (records.first(), records.last(), lock(&last_key)) {
-            let changes = records.windows(2).filter(|pair| !equal(pair[0].key, pair[1].key)).count();
-            context.count(Counter::ReduceInputGroups, changes + usize::from(last_key.as_deref() != Some(first.key)));
-            last.key.clone_into(last_key.get_or_insert_default());
-        }
-        Ok(())
-    }
-}
-
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         remove_tree(&self.output);
-        if let Some(surroundings) = self.surroundings.as_ref().filter(|_| !self.job.runtime.options.keep_scratch) {
-            remove_tree(&surroundings.folder);
-        }
     }
 }

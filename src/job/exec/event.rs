@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+pub use super::crash::Diagnosis;
+pub use super::hot_keys::HotKey;
 use crate::error::Result;
 use crate::hadoop::{AttemptId, Side};
 use crate::record::Counters;
@@ -29,6 +31,8 @@ pub struct AttemptRecord {
     pub started: Duration,
     pub ended: Duration,
     pub state: State,
+    /// Whether its output came from the cache.
+    pub is_cached: bool,
     /// The last status that its children reported.
     pub status: Option<String>,
     /// A command that left so much of its input unread that Hadoop would fail it.
@@ -38,7 +42,7 @@ pub struct AttemptRecord {
 #[derive(Clone, Debug)]
 pub enum State {
     Succeeded,
-    Failed(Failure),
+    Failed(Box<Failure>),
     /// Stopped because the job had failed.
     Killed,
 }
@@ -61,12 +65,15 @@ pub struct Failure {
     pub setting: Vec<(&'static str, String)>,
     /// The end of the failed child's standard error.
     pub stderr: String,
+    /// Only the crash that ends a job is looked into.
+    pub diagnosis: Option<Diagnosis>,
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.reason)?;
-        self.setting.iter().try_for_each(|(label, fact)| write!(f, "\n  {label}: {fact}"))?;
+        let found = self.diagnosis.iter().flat_map(Diagnosis::rows);
+        self.setting.iter().cloned().chain(found).try_for_each(|(label, fact)| write!(f, "\n  {label}: {fact}"))?;
         if !self.stderr.is_empty() {
             write!(f, "\n  the end of its standard error:")?;
         }
@@ -84,5 +91,7 @@ pub struct Summary {
     pub attempts: Vec<AttemptRecord>,
     /// The records that each reducer was given.
     pub partitions: Vec<u64>,
+    /// They are looked for only if the job has a report.
+    pub hot_keys: Vec<HotKey>,
     pub elapsed: Duration,
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::attempt::Attempt;
+use super::reduce::Shares;
 use crate::aggregate::{Aggregation, Reduction};
 use crate::error::{About, Result};
 use crate::io::input::Input;
@@ -54,15 +55,22 @@ impl Attempt<'_> {
         Ok(Input::Stream { offset: 0, stream: input.open(&self.context).about(&name)?, name })
     }
 
-    pub(super) fn reduce_in_process(&self, reduction: &Reduction, sorted: &Sorted, part: &MakeSink) -> Result<()> {
+    pub(super) fn reduce_in_process(&self, reduction: &Reduction, shares: &Shares, part: &MakeSink) -> Result<()> {
         let partition = self.id.task as u32;
         let limits = &self.job.plan.limits;
-        let records = sorted.records(partition);
+        let (sorted, records) = (shares.sorted, shares.loads[self.id.task]);
         if records == 0 {
             return part(Default::default()).finish();
         }
         let memory = limits.memory / limits.slots.min(self.job.plan.reducers);
         let shuffle = Shuffle::new(memory, self.threads, self.scratch.clone(), &self.context);
+        if !shares.are_partitions() {
+            return reduction.run(
+                &*shares.records(self.id.task, &self.context),
+                &Shuffle { threads: 1, ..shuffle },
+                part,
+            );
+        }
         if sorted.was_disordered() {
             return reduction.run(&sorted.partition(partition).watched_by(&self.context), &shuffle, part);
         }

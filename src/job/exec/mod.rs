@@ -6,10 +6,17 @@
 //! ```
 
 mod attempt;
+mod cache;
 mod commit;
 pub mod convert;
+mod crash;
 pub mod event;
+mod folder;
+mod hot_keys;
 mod in_process;
+mod record_file;
+mod reduce;
+mod scripts;
 mod slots;
 mod tracker;
 
@@ -26,7 +33,7 @@ use crate::error::{About, Result};
 use crate::hadoop::environment::Environment;
 use crate::hadoop::{AttemptId, JobId, Properties, Role, Settings};
 use crate::io::scratch::Scratch;
-use crate::os::folder;
+use crate::os::folder::temporary;
 use crate::record::{Context, Stage};
 use crate::shuffle::Shuffle;
 
@@ -62,7 +69,7 @@ impl Runtime {
                 .extend(listed.split(',').map(|folder| PathBuf::from(folder.trim())).filter(|folder| folder.is_dir()));
         }
         if folders.is_empty() {
-            folders.push(folder::temporary());
+            folders.push(temporary());
         }
         // Children run in folders of their own, where a relative path would lead astray.
         let folders = folders.iter().map(|folder| std::path::absolute(folder).about(folder.display())).try_collect()?;
@@ -82,7 +89,7 @@ impl Job {
         Shuffle {
             order: sorting.ordering.order(),
             partitioner: sorting.partitioning.partitioner(),
-            partitions: self.plan.reducers as u32,
+            partitions: sorting.partitions(self.plan.reducers),
             merge_factor: sorting.merge_factor,
             ..Shuffle::new(memory, threads, scratch.clone(), context)
         }

@@ -1,16 +1,22 @@
 //! How many attempts of one side may run, and on how many threads, given what `make` lends.
 
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use crate::error::Result;
 use crate::hadoop::Side;
 use crate::job::plan::Limits;
 use crate::os;
 use crate::os::cleanup::Cleanup;
+use crate::os::lock;
+use crate::os::pipe::PATIENCE;
+use crate::record::Context;
 
 /// How many cores one attempt can keep busy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cores {
     /// It waits for a child.
     One,
-    /// It does its work in-process.
+    /// It does its work in-process, or runs copies of its command.
     Many,
 }
 
@@ -52,6 +58,49 @@ impl<'a> Slots<'a> {
     /// Gives back the tokens that those `running` do not need.
     pub fn release(&mut self, running: usize) {
         self.tokens.truncate(running.saturating_sub(1));
+    }
+}
+
+/// The slots that the copies of a reducer share, across all attempts. A busy partition thus gets those that the
+/// others have left.
+pub struct CopySlots {
+    count: usize,
+    has_jobserver: bool,
+    free: Mutex<usize>,
+    freed: Condvar,
+}
+
+pub struct CopySlot<'a>(&'a CopySlots);
+
+impl CopySlots {
+    pub fn new(limits: &Limits) -> Self {
+        let count = limits.slots.min(limits.reduce.running);
+        Self { count, has_jobserver: limits.jobserver.is_some(), free: Mutex::new(count), freed: Condvar::new() }
+    }
+
+    /// The most copies that one attempt may run. Under `make`, its `threads` are all that it has tokens for.
+    pub fn for_an_attempt(&self, threads: usize) -> usize {
+        if self.has_jobserver { threads } else { self.count }
+    }
+
+    /// Waiting counts as progress, and can be cancelled.
+    pub fn take(&self, context: &Context) -> Result<CopySlot<'_>> {
+        let mut free = lock(&self.free);
+        loop {
+            context.tick()?;
+            if *free > 0 {
+                *free -= 1;
+                return Ok(CopySlot(self));
+            }
+            free = self.freed.wait_timeout(free, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+}
+
+impl Drop for CopySlot<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.free) += 1;
+        self.0.freed.notify_one();
     }
 }
 

@@ -2,6 +2,7 @@
 
 use indicatif::BinaryBytes;
 
+use super::Sharing;
 use crate::job::Job;
 use crate::job::exec::Destination;
 
@@ -14,7 +15,14 @@ impl Job {
         rows.push(("map side", plan.map.to_string()));
         rows.push(("reducers", plan.reducers.to_string()));
         if let Some(sorting) = &plan.sorting {
-            rows.push(("partitioner", sorting.partitioning.to_string()));
+            rows.push(("reduce side", plan.reduce.to_string()));
+            rows.push(match sorting.sharing {
+                Sharing::ByHash => ("partitioner", sorting.partitioning.to_string()),
+                Sharing::ByRange => {
+                    let groups = &sorting.partitioning;
+                    ("partitioner", format!("a total order: sampled ranges, cut between the groups of {groups}"))
+                }
+            });
             rows.push(("order", sorting.ordering.to_string()));
             rows.push(("sort buffer", format!("{} for each map", BinaryBytes(sorting.spill.buffer as u64))));
         }
@@ -31,6 +39,12 @@ impl Job {
             None => ("slots", plan.limits.slots.to_string()),
         });
         rows.push(("memory", BinaryBytes(plan.limits.memory as u64).to_string()));
+        let extras = &plan.spec.extras;
+        if let Some(cache) = &extras.cache {
+            rows.push(("cache", format!("{}, of up to {}", cache.folder.display(), BinaryBytes(cache.size))));
+        }
+        rows.extend(extras.show_stderr.then(|| ("stderr", "shown as the tasks write it".to_owned())));
+        rows.extend(extras.report.iter().map(|path| ("report", path.display().to_string())));
         rows.iter().map(|(label, text)| format!("{label:14}{}\n", text.trim_end())).collect()
     }
 }

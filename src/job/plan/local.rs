@@ -1,8 +1,8 @@
 //! How a job will run on this machine.
 
 use super::steps::StepPlanner;
-use super::{Difference, Limits, MapStrategy, Plan, ReduceStrategy, Sorting, Steps, strategy};
-use crate::error::Result;
+use super::{Difference, Limits, MapStrategy, Plan, ReduceStrategy, Sharing, Sorting, Steps, strategy};
+use crate::error::{Error, Result};
 use crate::hadoop::settings::{INPUTS, MAPS, OUTPUT, REDUCERS, SORT_MB};
 use crate::hadoop::{AttemptId, Paths, Properties, Role, Settings, Side};
 use crate::io::publish::Existing;
@@ -64,7 +64,10 @@ impl LocalPlan {
         let sorting = (reducers > 0).then(|| Sorting::new(&properties, steps.mapper.gives, reducers, warnings));
         let mut sorting = sorting.transpose()?;
         let mut limits = Limits::new(&properties, options)?;
-        if let Some(Sorting { spill, .. }) = &mut sorting {
+        if let Some(Sorting { spill, sharing, .. }) = &mut sorting {
+            if plan.spec.extras.total_order && reducers > 1 {
+                *sharing = Sharing::ByRange;
+            }
             // Only another program as the combiner could tell where the buffer spills.
             if (steps.combiner.is_none() || plan.stages.has(Role::Combiner)) && !properties.is_stated(SORT_MB) {
                 spill.buffer = limits.free_buffer(spill.buffer);
@@ -76,8 +79,8 @@ impl LocalPlan {
         let destination = destination(&output_name, &output, plan, &options.paths).map_err(at_submission)?;
         let splits = find_splits(&input, &destination)?;
         properties.set(MAPS, splits.len());
-        let map = MapStrategy::choose(&steps, &splits, &properties, &limits, options);
-        let reduce = ReduceStrategy::choose(&steps);
+        let map = MapStrategy::choose(&steps, &splits, plan, &limits, options);
+        let reduce = ReduceStrategy::choose(&steps, &plan.spec.extras);
         let spec = plan.spec.clone();
         Ok(Self {
             spec,
@@ -123,6 +126,10 @@ fn describe_paths(properties: &mut Properties, inputs: &[&str], output: &str, pa
 
 fn destination(name: &str, output: &OutputFormat, plan: &Plan, paths: &Paths) -> Result<Destination> {
     if name == "-" {
+        if output.has_folders() {
+            let problem = "makes a folder for each key, so it cannot write to standard output; name an -output folder";
+            return Err(Refusal::Usage.because(Error::Usage(format!("{} {problem}", output.name))));
+        }
         return Ok(Destination::Stdout);
     }
     let existing = match (plan.spec.overwrite, output.has_parts()) {

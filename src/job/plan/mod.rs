@@ -6,6 +6,7 @@
 
 mod cluster;
 mod describe;
+mod extras;
 mod limits;
 mod local;
 mod sorting;
@@ -18,9 +19,10 @@ mod submission;
 mod tests;
 
 pub use cluster::{Difference, Repair};
+pub use extras::check_extras_for_cluster;
 pub use limits::{Limits, check_counts};
 pub use local::{LocalPlan, Survey};
-pub use sorting::Sorting;
+pub use sorting::{Sharing, Sorting};
 pub use stages::{OwnStages, in_command};
 pub use step::{Step, Steps, Work};
 pub use strategy::{MapStrategy, ReduceStrategy};
@@ -45,6 +47,7 @@ pub struct Plan {
 
 /// `stages` are those of the job's commands that are ours. Pairings that would give a wrong answer are refused.
 pub fn plan(spec: JobSpec, stages: Vec<(Role, StageSpec)>) -> Result<Plan> {
+    extras::check_extras(&spec)?;
     let (stages, implied) = stages::bind(&spec, stages)?;
     let properties = task_properties(&spec, &implied);
     let differences = cluster::differences(&spec, &implied, &properties, &stages)?;

@@ -19,9 +19,20 @@ const SPILL_PERCENT: &str = "mapreduce.map.sort.spill.percent";
 #[derive(Clone, Debug)]
 pub struct Sorting {
     pub partitioning: Partitioning,
+    pub sharing: Sharing,
     pub ordering: Ordering,
     pub spill: SpillRule,
     pub merge_factor: Option<usize>,
+}
+
+/// How the keys are shared out among the reducers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// The partitioner chooses, as in Hadoop.
+    ByHash,
+    /// All records are sorted as one partition, and each reducer gets a range of it. The partitioner only says
+    /// which neighbours stay together.
+    ByRange,
 }
 
 #[derive(Clone, Debug)]
@@ -59,10 +70,16 @@ impl Sorting {
         let factor = properties.number_in(SORT_FACTOR, 2..=usize::MAX)?;
         Ok(Self {
             partitioning: Partitioning::new(properties, kinds.key, reducers, warnings)?,
+            sharing: Sharing::ByHash,
             ordering: Ordering::new(properties, kinds.key, warnings)?,
             spill,
             merge_factor: properties.is_stated(SORT_FACTOR).then_some(factor),
         })
+    }
+
+    /// Into how many partitions the map tasks sort their output.
+    pub fn partitions(&self, reducers: usize) -> u32 {
+        if self.sharing == Sharing::ByRange { 1 } else { reducers as u32 }
     }
 }
 

@@ -6,10 +6,10 @@ use super::{Limits, Plan, Step, Steps, Work};
 use crate::aggregate::{Aggregation, Reduction};
 use crate::child::{FromChild, ToChild};
 use crate::hadoop::settings::SORT_MB;
-use crate::hadoop::{Properties, Role, Settings, Side};
+use crate::hadoop::{Role, Settings, Side};
 use crate::job::input::{InputFormat, LineParser, RecordReader, Split, Splitter};
 use crate::job::output::OutputFormat;
-use crate::job::{Fusion, LocalOptions};
+use crate::job::{Extras, Fusion, LocalOptions};
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyCut, Layout};
 use crate::stage::{BoundStage, Operator};
@@ -34,18 +34,14 @@ pub enum ReduceStrategy {
     InProcess(Reduction),
     /// Each partition is merged into one stream for this step.
     Streamed(Step),
+    /// Each partition is cut into ranges of whole groups, and each range goes to a copy of this command.
+    Parallel(Step),
 }
 
 impl MapStrategy {
-    pub fn choose(
-        steps: &Steps,
-        splits: &[Split],
-        properties: &Properties,
-        limits: &Limits,
-        options: &LocalOptions,
-    ) -> Self {
+    pub fn choose(steps: &Steps, splits: &[Split], plan: &Plan, limits: &Limits, options: &LocalOptions) -> Self {
         let Some(reducer) = &steps.reducer else { return Self::MapOnly };
-        if properties.is_stated(SORT_MB) || options.keep_scratch {
+        if plan.properties.is_stated(SORT_MB) || options.keep_scratch {
             return Self::SortThenCombine("the job asks for Hadoop's spills");
         }
         let combining = steps.combiner.as_ref().and_then(aggregation);
@@ -59,6 +55,10 @@ impl MapStrategy {
             "tasks decompress side by side"
         } else if limits.of(Side::Map).failures_percent > 0 {
             "single tasks may fail"
+        } else if plan.spec.extras.cache.is_some() {
+            "the output of each is kept"
+        } else if plan.spec.extras.total_order {
+            "their output is cut into ranges"
         } else if splits.is_empty() {
             "there is no input"
         } else {
@@ -85,14 +85,27 @@ impl fmt::Display for MapStrategy {
 }
 
 impl ReduceStrategy {
-    pub fn choose(steps: &Steps) -> Self {
+    pub fn choose(steps: &Steps, extras: &Extras) -> Self {
         match &steps.reducer {
             None => Self::None,
             Some(Step { work: Work::InProcess { operator: Operator::Reduce(reduction), .. }, .. }) => {
                 Self::InProcess(reduction.clone())
             }
+            Some(step) if step.is_child() && extras.parallel_reduce => Self::Parallel(step.clone()),
             Some(step) => Self::Streamed(step.clone()),
         }
+    }
+}
+
+impl fmt::Display for ReduceStrategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::None => "none",
+            Self::InProcess(_) => "mr-reduce works within mr-run, on all cores",
+            Self::Streamed(step) if step.is_child() => "one run of the reducer for each partition",
+            Self::Streamed(_) => "one pass within mr-run over each partition",
+            Self::Parallel(_) => "copies of the reducer in parallel, each on a range of whole groups",
+        })
     }
 }
 

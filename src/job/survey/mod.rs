@@ -14,7 +14,7 @@ use stages::ship_stages;
 
 use super::exec::{Destination, Runtime};
 use super::input::{self, InputFormat, Listing, Split};
-use super::plan::{LocalPlan, Plan, Survey, check_counts, plan};
+use super::plan::{LocalPlan, Plan, Survey, check_counts, check_extras_for_cluster, plan};
 use super::{Job, JobSpec, LocalOptions, Refusal};
 use crate::error::Result;
 use crate::hadoop::environment::Environment;
@@ -76,6 +76,7 @@ fn splits(
 /// Plans `spec` for a cluster, with the stages that it names added to its shipped files.
 pub fn cluster_plan(spec: JobSpec, parse: ParseStage, warnings: &mut Vec<String>) -> Result<Plan> {
     check_counts(&spec.properties)?;
+    check_extras_for_cluster(&spec)?;
     let spec = ship_stages(spec, warnings).map_err(|error| Refusal::Usage.because(error))?;
     let tools = Role::ALL.into_iter().filter_map(|role| Some((role, stages::shipped_tool(&spec, role)?)));
     let stages = stages::parse_all(&spec, tools, parse)?;

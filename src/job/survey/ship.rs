@@ -180,6 +180,10 @@ impl Shipment {
 pub struct Stored(Vec<(PathBuf, PathBuf)>);
 
 impl Stored {
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.0.iter().map(|(name, copy)| (name.as_path(), copy.as_path()))
+    }
+
     pub fn link_into(&self, folder: &Path) -> io::Result<()> {
         for (name, copy) in &self.0 {
             if let Some(parent) = name.parent().filter(|parent| !parent.as_os_str().is_empty()) {

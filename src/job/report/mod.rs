@@ -1,17 +1,22 @@
-//! `--report`: a job's outcome as JSON.
+//! `--report`: a job's outcome as a page for people, or as JSON.
+
+mod html;
+mod json;
 
 use std::path::{Path, PathBuf};
 
+use indicatif::HumanCount;
 use itertools::Itertools;
-use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::io::codec::Codec;
 use crate::io::publish::ownership::{EntryKind, is_hadoops};
 use crate::io::publish::would_change;
 use crate::job::exec::Destination;
-use crate::job::exec::event::{AttemptRecord, State, Summary};
+use crate::job::exec::event::{AttemptRecord, Failure, State, Summary};
 use crate::job::plan::Work;
 use crate::job::{Job, Refusal};
+use crate::record::Counter;
 
 /// Refuses a report that would replace one of the job's `inputs`, its output or one of its parts.
 pub fn check_place(report: &Path, inputs: &[PathBuf], destination: &Destination) -> Result<()> {
@@ -51,34 +56,42 @@ pub fn inputs(job: &Job, conf_files: &[String]) -> Vec<PathBuf> {
     data.chain(shipped).chain(programs).dedup().map(Path::to_owned).chain(settings).collect()
 }
 
-pub fn json(job: &Job, summary: &Summary) -> Value {
-    let mut counters = json!({});
-    for (group, name, value) in summary.counters.rows(&job.plan.shown_counters()) {
-        counters[group.trim_end()][name] = value.into();
+/// The report that belongs in the file at `path`: a page if its name ends in `.html`, and otherwise JSON.
+pub fn render(path: &Path, job: &Job, summary: &Summary) -> String {
+    let plain = if Codec::of_path(path).is_some() { path.with_extension("") } else { path.to_owned() };
+    match plain.extension().is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm")) {
+        true => html::html(job, summary),
+        false => format!("{:#}\n", json::json(job, summary)),
     }
-    let partitions = summary.partitions.iter().enumerate();
-    json!({
-        "job": job.id.to_string(),
-        "state": if summary.outcome.is_ok() { "SUCCEEDED" } else { "FAILED" },
-        "error": summary.outcome.as_ref().err().map(ToString::to_string),
-        "seconds": summary.elapsed.as_secs_f64(),
-        "counters": counters,
-        "attempts": Value::from_iter(summary.attempts.iter().map(attempt)),
-        "partitions": Value::from_iter(partitions.map(|(number, records)| json!({"partition": number, "records": records}))),
-    })
 }
 
-fn attempt(record: &AttemptRecord) -> Value {
-    json!({
-        "id": record.id.to_string(),
-        "type": record.id.side.name(),
-        "task": record.id.task,
-        "split": record.split,
-        "state": record.state.name(),
-        "status": record.status,
-        "error": if let State::Failed(failure) = &record.state { Some(failure.to_string()) } else { None },
-        "start": record.started.as_secs_f64(),
-        "end": record.ended.as_secs_f64(),
-        "seconds": (record.ended - record.started).as_secs_f64(),
-    })
+fn state(summary: &Summary) -> &'static str {
+    if summary.outcome.is_ok() { "SUCCEEDED" } else { "FAILED" }
+}
+
+fn failure_of(attempt: &AttemptRecord) -> Option<&Failure> {
+    if let State::Failed(failure) = &attempt.state { Some(failure) } else { None }
+}
+
+/// The records that the mappers wrote, and those that reached the reducers.
+struct CombinerEffect {
+    before: u64,
+    after: u64,
+}
+
+impl CombinerEffect {
+    fn of(job: &Job, summary: &Summary) -> Option<Self> {
+        let is_known = job.plan.steps.combiner.is_some() && !summary.partitions.is_empty();
+        let before = summary.counters.get(Counter::MapOutputRecords);
+        is_known.then(|| Self { before, after: summary.partitions.iter().sum() })
+    }
+
+    fn saved(&self) -> u64 {
+        self.before.saturating_sub(self.after)
+    }
+}
+
+/// A counter's value with its thousands set apart.
+pub fn with_separators(value: i64) -> String {
+    format!("{}{}", if value < 0 { "-" } else { "" }, HumanCount(value.unsigned_abs()))
 }

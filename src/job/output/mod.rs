@@ -1,23 +1,30 @@
 //! Output formats: how a task's records become its part file.
 
+mod key_folders;
+mod sequence;
+
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Mutex;
+
+use key_folders::KeyFolders;
+use sequence::SequenceOutput;
 
 use super::exec::convert::shown;
-use super::sequence_output::SequenceOutput;
 use super::{JobSpec, format_class};
 use crate::error::{About, Result};
 use crate::format::{Form, Kind, Kinds, converted};
 use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
 use crate::io::output::Output;
+use crate::os::lock;
 use crate::record::scan::LineEnd;
 use crate::record::text::{Layout, LineWriter};
-use crate::record::{Context, Counter, Discard, MakeSink};
+use crate::record::{Context, Counter, Discard, MakeSink, Record, Sink, Turn};
 
 #[derive(Clone, Debug)]
 pub struct OutputFormat {
-    /// The Java class, without its package.
+    /// The Java class, without its package if it is one of Hadoop's.
     pub name: &'static str,
     pub writer: RecordWriter,
     /// Whether a task without records leaves no part.
@@ -34,6 +41,10 @@ pub enum RecordWriter {
         codec: Option<Codec>,
     },
     Sequence(SequenceOutput),
+    /// The values as lines, in a folder for each key.
+    KeyFolders {
+        codec: Option<Codec>,
+    },
     Null,
 }
 
@@ -41,10 +52,12 @@ impl OutputFormat {
     /// A format for records of `kinds`.
     pub fn new(spec: &JobSpec, properties: &Properties, kinds: Kinds, line_end: LineEnd) -> Result<Self> {
         let known = ["TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"];
+        let known = [&known[..], &key_folders::CLASSES].concat();
         let name = format_class("-outputformat", spec.output_format.as_deref(), &known)?;
         let writer = match name {
             "NullOutputFormat" => RecordWriter::Null,
             "SequenceFileOutputFormat" => RecordWriter::Sequence(SequenceOutput::new(properties, codec(properties)?)?),
+            _ if key_folders::CLASSES.contains(&name) => RecordWriter::KeyFolders { codec: codec(properties)? },
             _ => {
                 let layout = match (kinds.key, kinds.value) {
                     (Kind::Null, Kind::Null) => None,
@@ -72,10 +85,14 @@ impl OutputFormat {
         !matches!(self.writer, RecordWriter::Null)
     }
 
+    pub fn has_folders(&self) -> bool {
+        matches!(self.writer, RecordWriter::KeyFolders { .. })
+    }
+
     /// The codec of a part file as a whole.
     pub fn codec(&self) -> Option<Codec> {
         match self.writer {
-            RecordWriter::Text { codec, .. } => codec,
+            RecordWriter::Text { codec, .. } | RecordWriter::KeyFolders { codec } => codec,
             RecordWriter::Sequence(_) | RecordWriter::Null => None,
         }
     }
@@ -95,6 +112,9 @@ impl OutputFormat {
         if !self.has_parts() {
             return fill(&|_| Box::new(Discard));
         }
+        if self.has_folders() {
+            return self.write_in_folders(path, context, fill);
+        }
         let name = path.display().to_string();
         let output = Output::new(&name, File::create_new(path).about(&name)?, self.codec())?;
         match &self.writer {
@@ -103,7 +123,7 @@ impl OutputFormat {
                 Box::new(converted(lines, shown(self.kinds, layout), Form::Printed))
             }),
             RecordWriter::Sequence(format) => format.write(&output, self.kinds, fill),
-            RecordWriter::Text { layout: None, .. } | RecordWriter::Null => fill(&|_| Box::new(Discard)),
+            _ => fill(&|_| Box::new(Discard)),
         }?;
         output.finish()?;
         if self.lazy && context.counters().get(records) == 0 {
@@ -111,6 +131,32 @@ impl OutputFormat {
         }
         context.counters().add(Counter::BytesWritten, fs::metadata(path).about(&name)?.len());
         Ok(())
+    }
+
+    fn write_in_folders(
+        &self,
+        path: &Path,
+        context: &Context,
+        fill: impl FnOnce(&MakeSink) -> Result<()>,
+    ) -> Result<()> {
+        let has_values = self.kinds.value != Kind::Null;
+        let folders = Mutex::new(KeyFolders::new(path, has_values.then_some(self.line_end.byte()), context));
+        fill(&|turn| Box::new(converted(InTurn { shared: &folders, turn }, self.kinds, Form::Printed)))?;
+        context.counters().add(Counter::BytesWritten, lock(&folders).close(self.codec())?);
+        Ok(())
+    }
+}
+
+/// One thread's way into a sink that all threads share, in the order of their records. Its owner finishes that sink.
+struct InTurn<'a, S> {
+    shared: &'a Mutex<S>,
+    turn: Turn,
+}
+
+impl<S: Sink> Sink for InTurn<'_, S> {
+    fn write(&mut self, records: &[Record]) -> Result<()> {
+        self.turn.wait()?;
+        lock(self.shared).write(records)
     }
 }
 

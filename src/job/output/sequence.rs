@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use super::InTurn;
 use crate::error::Result;
 use crate::format::Kinds;
 use crate::format::sequence::{Compression, SequenceWriter};
@@ -9,8 +10,7 @@ use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
 use crate::io::output::Output;
 use crate::os::lock;
-use crate::record::MakeSink;
-use crate::record::{Record, Sink, Turn};
+use crate::record::{MakeSink, Sink};
 
 const TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
 
@@ -34,21 +34,9 @@ impl SequenceOutput {
     }
 
     pub fn write(&self, output: &Output, kinds: Kinds, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
+        // Where a sync falls depends on all that came before it, so threads share one writer.
         let writer = Mutex::new(SequenceWriter::new(output, kinds, self.compression, self.block_size));
-        fill(&|turn| Box::new(InTurn { writer: &writer, turn }))?;
+        fill(&|turn| Box::new(InTurn { shared: &writer, turn }))?;
         lock(&writer).finish()
-    }
-}
-
-/// Where a sync falls depends on all that came before it, so threads share one writer.
-struct InTurn<'a, 'o> {
-    writer: &'a Mutex<SequenceWriter<'o>>,
-    turn: Turn,
-}
-
-impl Sink for InTurn<'_, '_> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        self.turn.wait()?;
-        lock(self.writer).write(records)
     }
 }

@@ -1,0 +1,174 @@
+//! A reduce attempt: its share of the sorted records, and the ways in which a reducer runs on that.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::thread;
+
+use super::attempt::Attempt;
+use super::record_file::RecordFile;
+use super::slots::CopySlots;
+use crate::error::{Error, Result, both};
+use crate::job::plan::{ReduceStrategy, Sharing, Sorting, Step};
+use crate::os::simd::equal;
+use crate::os::{lock, threads};
+use crate::record::{Context, Counter, Discard, Record, Sink, Source, Stage, Turn, counted, drain, tap};
+use crate::shuffle::Sorted;
+use crate::shuffle::ranges::{Cutter, SortedRange};
+
+/// With several ranges for each slot, no slot stays idle for long because one range is slow.
+const MOST_RANGES_FOR_A_SLOT: u64 = 8;
+/// A slot gets a further range only if each has this many records, beside which starting a script costs little.
+const LEAST_RECORDS_IN_A_RANGE: u64 = 1_000_000;
+
+/// Which of the sorted records each reducer gets.
+pub struct Shares<'a> {
+    pub sorted: &'a Sorted,
+    sorting: &'a Sorting,
+    /// Under `--total-order` there is one partition, and each reducer gets a range of it.
+    ranges: Option<(Cutter<'a>, Vec<SortedRange>)>,
+    /// The number of records for each reducer.
+    pub loads: Vec<u64>,
+}
+
+impl<'a> Shares<'a> {
+    pub fn new(sorted: &'a Sorted, sorting: &'a Sorting, reducers: usize, context: &Context) -> Result<Self> {
+        if sorting.sharing == Sharing::ByHash {
+            let loads = (0..reducers as u32).map(|partition| sorted.records(partition)).collect();
+            return Ok(Self { sorted, sorting, ranges: None, loads });
+        }
+        let cutter = Cutter::new(sorted, 0, sorting.partitioning.partitioner(), reducers, context)?;
+        let mut ranges = cutter.cut(&cutter.whole(), reducers, context)?;
+        ranges.resize(reducers, SortedRange::default());
+        let loads = ranges.iter().map(SortedRange::records).collect();
+        Ok(Self { sorted, sorting, ranges: Some((cutter, ranges)), loads })
+    }
+
+    /// Whether each reducer's share is the partition of its number.
+    pub fn are_partitions(&self) -> bool {
+        self.ranges.is_none()
+    }
+
+    /// The records of one reducer, for one thread to read.
+    pub fn records(&self, reducer: usize, context: &Context) -> Box<dyn Source + 'a> {
+        match &self.ranges {
+            Some((cutter, ranges)) => Box::new(cutter.merge(&ranges[reducer], context)),
+            None => Box::new(self.sorted.partition(reducer as u32).watched_by(context)),
+        }
+    }
+
+    /// Into how many ranges a reducer's share is cut. It gets the slots in proportion to its load.
+    fn ranges_for(&self, reducer: usize, slots: usize) -> usize {
+        let (load, total) = (self.loads[reducer], self.loads.iter().sum::<u64>().max(1));
+        let slots = (load * slots as u64).div_ceil(total).max(1);
+        (slots * (load / slots / LEAST_RECORDS_IN_A_RANGE).clamp(1, MOST_RANGES_FOR_A_SLOT)) as usize
+    }
+}
+
+impl Attempt<'_> {
+    pub fn reduce(&self, shares: &Shares, slots: &CopySlots) -> Result<()> {
+        let context = &self.context;
+        self.write_part(Counter::ReduceOutputRecords, |make_sink| {
+            let make_sink = |turn| Box::new(counted(make_sink(turn), Counter::ReduceOutputRecords, context)) as _;
+            let reducer = match &self.job.plan.reduce {
+                ReduceStrategy::None => return Ok(()),
+                ReduceStrategy::InProcess(reduction) => return self.reduce_in_process(reduction, shares, &make_sink),
+                ReduceStrategy::Streamed(reducer) | ReduceStrategy::Parallel(reducer) => reducer,
+            };
+            let mut part: Box<dyn Sink> = make_sink(Turn::default());
+            // Whoever stands around the reducer expects to see its whole share.
+            let is_parallel = matches!(self.job.plan.reduce, ReduceStrategy::Parallel(_)) && !self.is_interposed();
+            if shares.loads[self.id.task] == 0 {
+                // Hadoop starts a reducer that has no input, and throws away what it writes.
+                let _slot = is_parallel.then(|| slots.take(context)).transpose()?;
+                self.run_reducer(&*self.stage(reducer)?, &*shares.records(self.id.task, context), &mut Discard)?;
+            } else if is_parallel {
+                self.reduce_in_copies(reducer, shares, slots, &mut part)?;
+            } else {
+                self.run_reducer(&*self.stage(reducer)?, &*shares.records(self.id.task, context), &mut part)?;
+            }
+            part.finish()
+        })
+    }
+
+    fn run_reducer(&self, reducer: &dyn Stage, records: &dyn Source, output: &mut dyn Sink) -> Result<()> {
+        let records = counted(records, Counter::ReduceInputRecords, &self.context);
+        reducer.run(&tap(&records, group_counter(&self.context)), output)
+    }
+
+    /// Runs a copy of `reducer` on each range of this attempt's share, and joins their outputs in order.
+    /// Each copy merges its own range, and writes to a file of its own, so that none waits for another.
+    fn reduce_in_copies(&self, reducer: &Step, shares: &Shares, slots: &CopySlots, part: &mut dyn Sink) -> Result<()> {
+        let (task, context) = (self.id.task, &self.context);
+        let most_copies = slots.for_an_attempt(self.threads);
+        let count = shares.ranges_for(task, most_copies);
+        let own_cutter;
+        let (cutter, share) = match &shares.ranges {
+            Some((cutter, ranges)) => (cutter, ranges[task].clone()),
+            None => {
+                let grouping = shares.sorting.partitioning.partitioner();
+                own_cutter = Cutter::new(shares.sorted, task as u32, grouping, count, context)?;
+                (&own_cutter, own_cutter.whole())
+            }
+        };
+        let ranges = cutter.cut(&share, count, context)?;
+
+        let run_copy = |number: usize| {
+            let _slot = slots.take(context)?;
+            let folder = self.new_folder(&format!("work{number}"))?;
+            let mut output = RecordFile::create(&self.scratch)?;
+            let copy = self.stage_in(reducer, Some(&folder), number)?;
+            self.run_reducer(&*copy, &cutter.merge(&ranges[number], context), &mut output)?;
+            output.close()
+        };
+        let next = AtomicUsize::new(0);
+        thread::scope(|scope| {
+            let (sender, outputs) = mpsc::channel();
+            for _ in 0..most_copies.min(ranges.len()) {
+                let (sender, next, ranges, run_copy) = (sender.clone(), &next, &ranges, &run_copy);
+                threads::spawn_or_run(scope, move || {
+                    while let number = next.fetch_add(1, Ordering::Relaxed)
+                        && number < ranges.len()
+                    {
+                        let _ = sender.send((number, run_copy(number).inspect_err(|_| context.cancel())));
+                    }
+                });
+            }
+            drop(sender);
+            join_in_order(outputs, ranges.len(), part, context)
+        })
+    }
+}
+
+/// Writes `count` numbered outputs to `part`, each as soon as those before it have come.
+fn join_in_order(
+    outputs: mpsc::Receiver<(usize, Result<RecordFile>)>,
+    count: usize,
+    part: &mut dyn Sink,
+    context: &Context,
+) -> Result<()> {
+    let (mut waiting, mut joined, mut outcome) = (BTreeMap::new(), 0, Ok(()));
+    for (number, output) in outputs {
+        outcome = both(outcome, output.map(|file| drop(waiting.insert(number, file))));
+        while outcome.is_ok()
+            && let Some(file) = waiting.remove(&joined)
+        {
+            outcome = file.read(context).and_then(|records| drain(&*records, part)).inspect_err(|_| context.cancel());
+            joined += 1;
+        }
+    }
+    outcome.and(if joined == count { Ok(()) } else { Err(Error::Cancelled) })
+}
+
+/// Makes the function for a [`tap`] that counts runs of equal keys.
+fn group_counter(context: &Context) -> impl Fn(&[Record]) -> Result<()> {
+    let last_key = Mutex::new(None::<Vec<u8>>);
+    move |records| {
+        if let (Some(first), Some(last), mut last_key) = (records.first(), records.last(), lock(&last_key)) {
+            let changes = records.windows(2).filter(|pair| !equal(pair[0].key, pair[1].key)).count();
+            context.count(Counter::ReduceInputGroups, changes + usize::from(last_key.as_deref() != Some(first.key)));
+            last.key.clone_into(last_key.get_or_insert_default());
+        }
+        Ok(())
+    }
+}
