@@ -40,6 +40,19 @@ impl Destination {
             Self::Stdout => Output::stdout()?.check_open(),
         }
     }
+
+    /// Where `path` lies within the output folder, if it does. Neither has to exist.
+    pub fn path_within(&self, path: &Path) -> Option<PathBuf> {
+        let Self::Folder { path: folder, .. } = self else { return None };
+        resolved(path).strip_prefix(resolved(folder)).ok().map(Path::to_owned)
+    }
+}
+
+/// `path` without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(from).unwrap_or_default()
 }
 
 /// The output of a job that is under way. Dropping it leaves nothing behind.

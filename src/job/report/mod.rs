@@ -27,20 +27,12 @@ pub fn check_place(report: &Path, inputs: &[PathBuf], destination: &Destination)
     if inputs.iter().any(|input| would_change(report, input)) {
         return refusal("an input of this job");
     }
-    if let Destination::Folder { path, .. } = destination
-        && let Ok(inner) = resolved(report).strip_prefix(resolved(path))
-        && (inner == "" || is_hadoops(&inner.to_string_lossy(), EntryKind::File))
+    if let Some(inner) = destination.path_within(report)
+        && (inner.as_os_str().is_empty() || is_hadoops(&inner.to_string_lossy(), EntryKind::File))
     {
         return refusal("the job's output");
     }
     Ok(())
-}
-
-/// `path` without links, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_default();
-    let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
-    path.ancestors().find_map(from).unwrap_or_default()
 }
 
 /// All that the job reads: its data, shipped files, programs and `-conf` files.

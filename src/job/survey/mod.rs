@@ -16,7 +16,7 @@ use super::exec::{Destination, Runtime};
 use super::input::{self, InputFormat, Listing, Split};
 use super::plan::{LocalPlan, Plan, Survey, check_counts, check_extras_for_cluster, plan};
 use super::{Job, JobSpec, LocalOptions, Refusal};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hadoop::environment::Environment;
 use crate::hadoop::{JobId, Role};
 use crate::io::scratch::Scratch;
@@ -50,6 +50,11 @@ fn survey(spec: JobSpec, options: LocalOptions, parse: ParseStage, warnings: &mu
     let scratch = Runtime::scratch_space(&plan.properties, &options)?;
     let needed = shipment.items.iter().map(|item| item.source.clone()).collect_vec();
     let find_splits = |input: &InputFormat, destination: &Destination| {
+        if let Some(cache) = plan.spec.extras.cache.as_ref().filter(|it| destination.path_within(&it.folder).is_some())
+        {
+            let problem = format!("--cache {} lies in the job's output; name another folder", cache.folder.display());
+            return Err(Refusal::Usage.because(Error::Usage(problem)));
+        }
         splits(list(input)?, input, destination, &needed, &scratch).map_err(at_submission)
     };
     let survey = Survey { programs, input, input_patterns: &patterns, find_splits: &find_splits };
