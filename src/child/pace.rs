@@ -41,7 +41,8 @@ impl Pace {
             (self.slow.start - written) as usize
         } else if written < self.slow.end {
             let least = bytes.len().min(self.step as usize - 1);
-            memchr(b'\n', &bytes[least..]).map_or(bytes.len(), |end| least + end + 1)
+            let lines = memchr(b'\n', &bytes[least..]).map_or(bytes.len(), |end| least + end + 1);
+            lines.min((self.slow.end - written) as usize)
         } else {
             bytes.len()
         };
@@ -61,6 +62,7 @@ mod tests {
         assert_eq!([first.step, second.step, third.step], [2048, 16, 1]);
         assert_eq!(third.next(third.slow.start - 2, b"a\nb\nc\n"), b"a\n");
         assert_eq!(third.next(third.slow.start, b"bb\nc\n"), b"bb\n");
+        assert_eq!(second.next(second.slow.end - 2, b"b\nc\n"), b"b\n");
         assert_eq!(third.next(third.slow.end, b"b\nc\n"), b"b\nc\n");
     }
 }

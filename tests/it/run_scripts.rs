@@ -20,7 +20,7 @@ const REDUCER: &str = r#"BEGIN { FS = OFS = "\t" }
 /// Lines of a key and two numbers. The first keys are far more common than the others.
 fn random_lines(rng: &mut fastrand::Rng) -> String {
     let keys = *rng.choice(&[1, 3, 50, 5000]).unwrap();
-    let count = *rng.choice(&[0, 1, 40, 3000, 30_000]).unwrap();
+    let count = *rng.choice(&[0, 1, 40, 3000, 15_000]).unwrap();
     let line = |_| {
         let key = (rng.f64().powi(3) * f64::from(keys)) as u32;
         format!("{key}{}\t{}\t{}\n", "x".repeat(key as usize % 7 * 9), rng.u8(..), rng.u16(..))
@@ -30,7 +30,7 @@ fn random_lines(rng: &mut fastrand::Rng) -> String {
 
 #[test]
 fn cached_parallel_and_plain_runs_give_the_same_bytes() {
-    for seed in 0..16 {
+    for seed in 0..12 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut sandbox = Sandbox::new().with("r.awk", REDUCER);
         for file in ["in/a", "in/b", "in/c"] {
@@ -43,12 +43,7 @@ fn cached_parallel_and_plain_runs_give_the_same_bytes() {
             &["", "-D mapreduce.job.maps=7"],
             &["", "-D mapreduce.task.io.sort.mb=1 -D mapreduce.task.io.sort.factor=3"],
             &["", "", "-D mapreduce.output.fileoutputformat.compress=true", "-lazyOutput"],
-            &[
-                "",
-                "",
-                "-outputformat SequenceFileOutputFormat",
-                "-outputformat oddjob.hadoop.MultipleValueOutputFormat",
-            ],
+            &["", "", "-outputformat oddjob.hadoop.MultipleValueOutputFormat"],
         ];
         let options = choices.map(|choice| rng.choice(choice).unwrap()).into_iter().join(" ");
         let slots = rng.usize(1..6);

@@ -8,6 +8,7 @@
 mod compare;
 mod memory;
 mod obstacles;
+mod parallel;
 mod sample;
 mod trial;
 mod verdict;
@@ -143,6 +144,10 @@ pub fn check(job: &Job, options: CheckOptions) -> Result<Verdict> {
     let mut check = Check { job, sample, variation, reference, rng: Rng::with_seed(options.seed), verdict };
     check.note_unread_input(check.reference.stopped_reading.clone());
     check.verdict.fault = check.first_fault()?;
+    if check.verdict.fault.is_none() {
+        let Check { variation, reference, rng, verdict, .. } = &mut check;
+        verdict.obstacles.extend(parallel::obstacle(job, &variation.tasks[0], &reference.mapped, rng)?);
+    }
     let files = check.variation.tasks.iter().map(|task| &task.split.pieces[0].file);
     check.verdict.obstacles.extend(obstacles::find(&job.plan, files, &check.reference.mapped)?);
     Ok(check.verdict)

@@ -82,8 +82,10 @@ fn sorted<'a>(records: &'a Records, sorting: &Sorting) -> Vec<Record<'a>> {
 type Discrepancy = (&'static str, Option<Vec<u8>>, Option<Vec<u8>>);
 
 fn first_displaced(expected: &Records, found: &Records) -> Option<Discrepancy> {
-    let line = |Record { key, value }: Record| if value.is_empty() { key.to_vec() } else { [key, b"\t", value].concat() };
-    let pair = expected.iter().zip_longest(found.iter()).find(|pair| !matches!(pair, EitherOrBoth::Both(a, b) if a == b))?;
+    let line =
+        |Record { key, value }: Record| if value.is_empty() { key.to_vec() } else { [key, b"\t", value].concat() };
+    let pair =
+        expected.iter().zip_longest(found.iter()).find(|pair| !matches!(pair, EitherOrBoth::Both(a, b) if a == b))?;
     let (expected, found) = pair.map_any(line, line).left_and_right();
     Some(("order of the output", expected, found))
 }

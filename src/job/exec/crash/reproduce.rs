@@ -14,13 +14,14 @@ use crate::child::ToChild;
 use crate::error::{About, Error, Result};
 use crate::hadoop::Role;
 use crate::io::codec::Codec;
+use crate::io::input::Input;
 use crate::io::output::Output;
 use crate::job::exec::attempt::Attempt;
 use crate::job::exec::record_file::RecordFile;
 use crate::job::exec::scripts::{ScriptText, files_outside_the_task};
 use crate::job::input::{FileRange, LineParser, RecordReader, Split};
 use crate::record::text::Layout;
-use crate::record::{Context, Discard, Excerpt, Record, drain, tap, visit};
+use crate::record::{Context, Counter, Discard, Excerpt, Record, counted, drain, tap, visit};
 
 /// The most input that a command spells out.
 const LONGEST_LITERAL: usize = 2000;
@@ -56,29 +57,33 @@ pub fn place(attempt: &Attempt, number: u64) -> Place {
     }
 }
 
-fn line_of(attempt: &Attempt, split: &Split, number: u64) -> Option<(String, u64)> {
+fn line_of(attempt: &Attempt, split: &Split, mut number: u64) -> Option<(String, u64)> {
     let mut format = attempt.job.plan.input.clone();
     format.forgo_keys();
-    let open = |split: &Split| format.open(split, &attempt.context).ok();
-
-    // A reader of lines says where a record stood that its sink refuses.
-    let refuse = |_: &[Record]| Err(Error::BadRecord { index: 0, problem: String::new() });
-    let wanted = Excerpt::new(open(split)?, Some(number..number + 1));
-    let Err(Error::Data { place, .. }) = drain(&wanted, &mut tap(Discard, refuse)) else { return None };
-    let (file, line) = place.rsplit_once(':')?;
-    let mut line = line.parse().ok()?;
-
-    // The lines of a later part of a compressed file are counted from the start of that part.
-    let piece = split.pieces.iter().find(|piece| piece.file.name() == Path::new(file));
-    if let Some(piece) = piece.filter(|piece| piece.start > 0 && piece.file.content.codec().is_some()) {
-        let before = Split { pieces: vec![FileRange::new(&piece.file, 0, piece.start)], ..split.clone() };
-        let count = |_, _: Record| {
-            line += 1;
-            ControlFlow::<()>::Continue(())
+    let open = |piece: &FileRange| format.open(&Split { pieces: vec![piece.clone()], rank: 0 }, &attempt.context).ok();
+    let count = |piece: &FileRange| {
+        let context = Context::default();
+        drain(&*open(piece)?, &mut counted(Discard, Counter::MapInputRecords, &context)).ok()?;
+        Some(context.counters().get(Counter::MapInputRecords))
+    };
+    for piece in &split.pieces {
+        // A reader of lines says where a record stood that its sink refuses.
+        let refuse = |_: &[Record]| Err(Error::BadRecord { index: 0, problem: String::new() });
+        let place = match drain(&Excerpt::new(open(piece)?, Some(number..number + 1)), &mut tap(Discard, refuse)) {
+            Err(Error::Data { place, .. }) => place,
+            Err(_) => return None,
+            Ok(()) => {
+                number -= count(piece)?;
+                continue;
+            }
         };
-        visit(&*open(&before)?, count).ok()?;
+        let line: u64 = place.rsplit_once(':')?.1.parse().ok()?;
+        // The lines of a later part of a compressed file are counted from the start of that part.
+        let is_counted_apart = piece.start > 0 && piece.file.content.codec().is_some();
+        let lines_before = if is_counted_apart { count(&FileRange::new(&piece.file, 0, piece.start))? } else { 0 };
+        return Some((Input::named(piece.file.name()).name(), lines_before + line));
     }
-    Some((file.to_owned(), line))
+    None
 }
 
 /// A shell command that gives the records with these `numbers` to the command that crashed.
@@ -88,7 +93,7 @@ pub fn command(watched: &WatchedChild, input: &RecordFile, numbers: &[Range<u64>
     if numbers.is_empty() {
         return Ok(format!("{program} </dev/null"));
     }
-    let records = || input.read(&Context::default()).map(|all| Excerpt::new(all, numbers.iter().cloned()));
+    let records = || input.read_some(numbers, &Context::default());
     let mut bytes = Vec::new();
     let is_too_long = visit(&records()?, |_, record| {
         bytes.extend(child.input.spell(record));

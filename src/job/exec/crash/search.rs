@@ -14,13 +14,15 @@ use crate::hadoop::{Role, Settings};
 use crate::job::exec::record_file::RecordFile;
 use crate::os::pipe::PATIENCE;
 use crate::os::threads;
-use crate::record::{Context, Discard, Excerpt, Source, visit};
+use crate::record::{Context, Discard, Source, visit};
 
 /// How many records before the last one read are tried by themselves, before the input is tried from its start.
 const WINDOWS: [u64; 3] = [32, 2048, 65536];
 /// How many records are tried in front of one that does not crash the command by itself.
 const RECENT_RECORDS: u64 = 8;
 
+/// How far back the start of a group is looked for at first.
+const FIRST_REACH: u64 = 256;
 /// How much of a record is shown.
 const LONGEST_SHOWN: usize = 1000;
 
@@ -85,10 +87,17 @@ impl Search<'_> {
             return nobody("fails in the same way without any input").and_then(without_input);
         }
         let unit = if self.watched.role == Role::Mapper { Unit::Record } else { Unit::Group };
-        let Some(suspect) = self.first_crashing_unit(last_read, unit)? else {
-            return nobody("did not fail in the same way when it was given the same records again");
-        };
-        self.blame(suspect)
+        let found =
+            self.first_crashing_unit(last_read, unit).and_then(|unit| unit.map(|it| self.blame(it)).transpose());
+        match found {
+            Ok(Some(diagnosis)) => Ok(diagnosis),
+            Ok(None) => nobody("did not fail in the same way when it was given the same records again"),
+            Err(error) => {
+                let finding =
+                    format!("the {role} fails on this record or on an earlier one; the search ended: {error}");
+                self.describe(last_read, finding)
+            }
+        }
     }
 
     /// The unit whose addition to the records before it first makes the command crash.
@@ -158,28 +167,33 @@ impl Search<'_> {
             (with_history, vec![from(0)])
         };
 
-        let wire = &self.watched.child.input;
-        let (key, text) = visit(&Excerpt::new(self.records()?, Some(record.clone())), |_, record| {
-            ControlFlow::Break((shown(record.key), shown(&wire.spell_without_end(record))))
+        let reproduction = Some(reproduce::command(self.watched, self.input, &input)?);
+        Ok(Diagnosis { reproduction, ..self.describe(record.start, finding)? })
+    }
+
+    fn describe(&self, number: u64, finding: String) -> Result<Diagnosis> {
+        let is_mapper = self.watched.role == Role::Mapper;
+        let (key, text) = visit(&self.records_from(number)?, |_, record| {
+            ControlFlow::Break((shown(record.key), shown(&self.watched.child.input.spell_without_end(record))))
         })?
         .unwrap_or_default();
         Ok(Diagnosis {
             finding,
-            place: is_mapper.then(|| reproduce::place(self.watched.attempt, record.start).to_string()),
+            place: is_mapper.then(|| reproduce::place(self.watched.attempt, number).to_string()),
             key: (!is_mapper).then_some(key),
             record: Some(text),
-            reproduction: Some(reproduce::command(self.watched, self.input, &input)?),
+            reproduction: None,
         })
     }
 
-    fn records(&self) -> Result<Box<dyn Source>> {
-        self.input.read(&self.watched.attempt.context)
+    fn records_from(&self, first: u64) -> Result<impl Source> {
+        self.input.read_some(std::slice::from_ref(&(first..u64::MAX)), &self.watched.attempt.context)
     }
 
     /// The number of the last record that starts within the first `bytes` of the command's input.
     fn last_record_within(&self, bytes: u64) -> Result<Option<u64>> {
         let (mut offset, mut last) = (0, None);
-        visit(&*self.records()?, |number, record| {
+        visit(&self.records_from(0)?, |number, record| {
             if offset >= bytes {
                 return ControlFlow::Break(());
             }
@@ -195,19 +209,26 @@ impl Search<'_> {
             return Ok(wanted..wanted + 1);
         };
         let grouping = sorting.partitioning.partitioner();
-        let (mut numbers, mut group) = (0..0, None);
-        visit(&*self.records()?, |number, record| {
-            let current = grouping.hash(record.key);
-            if group.replace(current) != Some(current) {
-                if number > wanted {
-                    return ControlFlow::Break(());
+        let mut reach = FIRST_REACH;
+        loop {
+            let first = wanted.saturating_sub(reach);
+            let (mut numbers, mut group) = (0..0, None);
+            visit(&self.records_from(first)?, |offset, record| {
+                let current = grouping.hash(record.key);
+                if group.replace(current) != Some(current) {
+                    if first + offset > wanted {
+                        return ControlFlow::Break(());
+                    }
+                    numbers.start = first + offset;
                 }
-                numbers.start = number;
+                numbers.end = first + offset + 1;
+                ControlFlow::Continue(())
+            })?;
+            if numbers.start > first || first == 0 {
+                return Ok(numbers);
             }
-            numbers.end = number + 1;
-            ControlFlow::Continue(())
-        })?;
-        Ok(numbers)
+            reach *= 16;
+        }
     }
 
     fn crashes_on_range(&self, numbers: Numbers) -> Result<bool> {
@@ -218,14 +239,13 @@ impl Search<'_> {
     fn crashes_on(&self, numbers: &[Numbers]) -> Result<bool> {
         let WatchedChild { attempt, child, role, .. } = self.watched;
         if Instant::now() > self.deadline {
-            let remedy = "run the job on a smaller input, or with more map tasks or reducers";
-            return Err(Error::Failed(format!("it took too long; {remedy}")));
+            return Err(Error::Failed("it took too long".to_owned()));
         }
         let folder = attempt.new_folder("search")?.never_kept();
         let (log, context) = (Log::new(&attempt.properties.reporter_prefix(), usize::MAX), Context::default());
         let child =
             Child { surroundings: Some(folder.surroundings(*role)), log: &log, context: &context, ..child.clone() };
-        let input = Excerpt::new(self.input.read(&context)?, numbers.iter().cloned());
+        let input = self.input.read_some(numbers, &context)?;
         let started = Instant::now();
         let outcome = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
