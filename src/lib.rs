@@ -2,8 +2,6 @@
 //!
 //! `ARCHITECTURE.md` shows the layers, and how a record travels through them.
 
-#![deny(unsafe_code)]
-
 pub mod aggregate;
 pub mod child;
 pub mod cli;

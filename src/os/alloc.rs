@@ -1,4 +1,4 @@
-//! An allocator that maps large blocks in huge pages.
+//! An allocator that maps large blocks, in huge pages where the system has them.
 //!
 //! Touching a sort buffer in 4 KiB pages costs as much as sorting it. Mapping also returns freed
 //! blocks to the system at once, so the resident size follows the memory budget.
@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{ptr, thread};
 
+#[cfg(target_os = "linux")]
 use rustix::mm::{self, Advice, MremapFlags};
 
 use super::{LEAST_MAPPED, Mapping, cleanup, footprint, limits, lock};
@@ -80,6 +81,7 @@ unsafe impl GlobalAlloc for HugePages {
         // The reserve is not for the threads that are still at work.
         let mapping = if IS_EXHAUSTED.load(Ordering::Relaxed) { None } else { Mapping::new(footprint(layout.size())) };
         let mapping = ManuallyDrop::new(mapping.unwrap_or_else(|| out_of_memory()));
+        #[cfg(target_os = "linux")]
         let _ = unsafe { mm::madvise(mapping.start, mapping.size, Advice::LinuxHugepage) };
         mapping.start.cast()
     }
@@ -103,6 +105,7 @@ unsafe impl GlobalAlloc for HugePages {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match (is_mapped(layout.size(), layout.align()), is_mapped(size, layout.align())) {
             (false, false) => or_exit(unsafe { System.realloc(block, layout, size) }),
+            #[cfg(target_os = "linux")]
             (true, true) => {
                 let (old, new) = (footprint(layout.size()), footprint(size));
                 unsafe { mm::mremap(block.cast(), old, new, MremapFlags::MAYMOVE) }

@@ -1,6 +1,8 @@
 //! The machine: memory, files, pipes, signals and vector instructions. A lint keeps all `unsafe` code in here.
 
-#[cfg(target_os = "linux")]
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("mrtools needs Linux or macOS");
+
 mod alloc;
 pub mod attribute;
 pub mod cleanup;
@@ -8,6 +10,7 @@ pub mod folder;
 pub mod limits;
 pub mod pipe;
 pub mod pipe_mark;
+pub mod process;
 pub mod session;
 pub mod simd;
 mod start;
@@ -16,6 +19,9 @@ pub mod threads;
 use std::os::fd::AsFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub const HUGE_PAGE: usize = 2 << 20;
 /// Blocks of this size and more are mappings of their own. The system allocator would keep them after they are
 /// freed, for each thread apart, and with many threads that adds up.
@@ -32,10 +38,8 @@ unsafe impl Send for Mapping {}
 
 impl Mapping {
     fn new(size: usize) -> Option<Self> {
-        use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
-        let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the system chooses an address that nothing uses.
-        let start = unsafe { mmap_anonymous(std::ptr::null_mut(), size, access, MapFlags::PRIVATE) }.ok()?;
+        let start = unsafe { mmap_anonymous(std::ptr::null_mut(), size, READ_WRITE, MapFlags::PRIVATE) }.ok()?;
         Some(Self { start, size })
     }
 }
@@ -57,11 +61,13 @@ pub fn footprint(size: usize) -> usize {
 pub fn release(bytes: &mut [u8]) {
     let start = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
     let pages = bytes[start..].as_chunks_mut::<HUGE_PAGE>().0;
+    let (start, size) = (pages.as_mut_ptr().cast(), size_of_val(pages));
     // SAFETY: the pages are ours alone, and read as zeros from now on.
     #[cfg(target_os = "linux")]
-    let _ = unsafe {
-        rustix::mm::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), rustix::mm::Advice::LinuxDontNeed)
-    };
+    let _ = unsafe { rustix::mm::madvise(start, size, rustix::mm::Advice::LinuxDontNeed) };
+    // SAFETY: the same holds for fresh pages in their place. macOS would merely take note of an advice.
+    #[cfg(target_os = "macos")]
+    let _ = unsafe { mmap_anonymous(start, size, READ_WRITE, MapFlags::PRIVATE | MapFlags::FIXED) };
 }
 
 /// Locks `mutex` even if a thread panicked with it: that panic is already on its way up.

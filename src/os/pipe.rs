@@ -13,7 +13,7 @@ pub const PATIENCE: Duration = Duration::from_millis(50);
 /// What a pipe between stages holds: a whole block, and the next.
 pub const ROOMY: usize = 1 << 20;
 
-/// Other files, and pipes past the user's quota, stay as they are.
+/// Other files, and pipes past the user's quota, stay as they are. macOS sizes its pipes by itself.
 pub fn enlarge(pipe: impl AsFd, capacity: usize) {
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, capacity);

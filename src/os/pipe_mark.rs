@@ -2,6 +2,7 @@
 //!
 //! A shell without `pipefail` would otherwise let the last stage publish a result from half of the data. On Linux both
 //! ends of an unnamed pipe share one inode, so the writer leaves marks in its mode, where they have no other effect.
+//! A pipe of macOS has no mode to change, so there it stays an ordinary one.
 
 use std::io;
 use std::os::fd::AsFd;

@@ -19,6 +19,5 @@ extern "C" fn before_main() {
             let _ = rustix::fs::open(c"/dev/null", wrong_way, Mode::empty()).map(IntoRawFd::into_raw_fd);
         }
     }
-    #[cfg(target_os = "linux")]
     super::alloc::adapt_to_limit();
 }

@@ -5,13 +5,13 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
-use rustix::io::Errno;
+use rustix::fs::{Access, access};
 
 use super::ownership::{self, foreign_entries, walk};
 use super::{Workspace, inherit_permissions};
 use crate::error::{About, Error, Result};
 use crate::os::cleanup::Cleanup;
+use crate::os::folder::{exchange, rename_new};
 
 const DRAFT: &str = "output";
 /// The earlier output, on a file system that cannot exchange two folders.
@@ -199,26 +199,4 @@ pub fn merge(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// A rename that replaces nothing.
-fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        // NFS has no such flag, but even a plain rename replaces no folder that holds anything.
-        Err(Errno::INVAL) if to.symlink_metadata().is_err() => fs::rename(from, to),
-        renamed => Ok(renamed?),
-    }
-}
-
-/// Puts `draft` in the place of `target`, and returns where the old folder now is.
-fn exchange(draft: &Path, target: &Path, aside: &Path) -> io::Result<PathBuf> {
-    match renameat_with(CWD, draft, CWD, target, RenameFlags::EXCHANGE) {
-        // NFS cannot do it in one step.
-        Err(Errno::INVAL) => {
-            fs::rename(target, aside)?;
-            fs::rename(draft, target).inspect_err(|_| drop(fs::rename(aside, target)))?;
-            Ok(aside.to_owned())
-        }
-        exchanged => Ok(exchanged.map(|()| draft.to_owned())?),
-    }
 }
