@@ -20,6 +20,7 @@ mod run_engine;
 mod run_faults;
 mod run_options;
 mod run_output;
+mod run_platforms;
 mod run_scripts;
 mod run_slots;
 mod run_stages;

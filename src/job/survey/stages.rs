@@ -1,7 +1,11 @@
 //! Our own stages among a job's commands: parsing them, and shipping them to a cluster.
 
 use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::{self, Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::{ParseStage, ShipOption};
 use crate::child::command::{find_on_path, split};
@@ -10,6 +14,12 @@ use crate::hadoop::{Role, scheme};
 use crate::job::JobSpec;
 use crate::job::plan::in_command;
 use crate::stage::{StageSpec, Tool};
+
+const FOR_NODES: &str = concat!(
+    "unpack the Linux archive of mrtools ",
+    env!("CARGO_PKG_VERSION"),
+    " for the nodes' processor, and name its folder with --stages"
+);
 
 /// Parses the commands that start one of `tools` in a role that it is made for. In any other role, a stage is
 /// just a program.
@@ -44,20 +54,22 @@ pub fn shipped_tool(spec: &JobSpec, role: Role) -> Option<Tool> {
 
 /// Adds the stages that the commands name to the shipped files, unless the job ships something of that name itself.
 pub fn ship_stages(mut spec: JobSpec, warnings: &mut Vec<String>) -> Result<JobSpec> {
-    let JobSpec { mapper, combiner, reducer, shipped, .. } = &mut spec;
+    let JobSpec { mapper, combiner, reducer, shipped, stage_folder, .. } = &mut spec;
+    let folder = stage_folder.as_deref().map(StageFolder::open).transpose()?;
     for command in [mapper, combiner, reducer].into_iter().flatten() {
         let program = split(command).first().map(|&word| word.to_owned()).unwrap_or_default();
         let path = Path::new(&program);
         let is_shipped =
             shipped_file(shipped, &program).is_some() || shipped.contains(&(ShipOption::File, program.clone()));
         if path.is_file() && !is_shipped {
-            match Tool::named(path).or_else(|| Tool::of_file(path)).map(Tool::name) {
+            match Tool::named(path).or_else(|| Tool::of_file(path)) {
                 // A path on this machine means nothing to a node.
-                Some(stage) if program.contains('/') => {
-                    if shipped_file(shipped, stage).is_none() {
-                        shipped.push(shipping(&path::absolute(path).about(&program)?, stage)?);
+                Some(tool) if program.contains('/') => {
+                    let is_replaced = folder.is_some() && Tool::of_file(path).is_some();
+                    if !is_replaced && shipped_file(shipped, tool.name()).is_none() {
+                        shipped.push(shipping(&path::absolute(path).about(&program)?, tool.name())?);
                     }
-                    *command = command.replacen(&program, stage, 1);
+                    *command = command.replacen(&program, tool.name(), 1);
                 }
                 None if path.is_relative() => {
                     warnings
@@ -68,11 +80,82 @@ pub fn ship_stages(mut spec: JobSpec, warnings: &mut Vec<String>) -> Result<JobS
         }
         for tool in Tool::mentioned_in(command) {
             if shipped_file(shipped, tool.name()).is_none() {
-                shipped.push(shipping(&installed(tool)?, tool.name())?);
+                let stage = folder.as_ref().map_or_else(|| installed(tool), |folder| folder.stage(tool))?;
+                shipped.push(shipping(&stage, tool.name())?);
             }
         }
+        refuse_mac_programs(command, shipped)?;
     }
     Ok(spec)
+}
+
+/// The folder that `--stages` names, or the `bin` within it.
+struct StageFolder(PathBuf);
+
+impl StageFolder {
+    fn open(named: &Path) -> Result<Self> {
+        let folder = path::absolute(named).about("--stages")?;
+        let has_stages = |folder: &PathBuf| Tool::ALL.iter().any(|tool| folder.join(tool.name()).is_file());
+        let folder = [folder.clone(), folder.join("bin")].into_iter().find(has_stages).ok_or_else(|| {
+            Error::Failed(format!("--stages {} is not a folder that holds our stages; {FOR_NODES}", named.display()))
+        })?;
+        let mut programs = Tool::ALL.iter().filter_map(|tool| Program::at(&folder.join(tool.name())));
+        if !programs.all_equal() {
+            let problem = format!("the stages in {} are for different processors or systems", folder.display());
+            return Err(Error::Failed(format!("{problem}; {FOR_NODES}")));
+        }
+        Ok(Self(folder))
+    }
+
+    /// The job is planned by the rules of this version, which another might not share.
+    fn stage(&self, tool: Tool) -> Result<PathBuf> {
+        let stage = self.0.join(tool.name());
+        File::open(&stage).about(format_args!("cannot ship {}", stage.display()))?;
+        if Tool::of_file(&stage) == Some(tool) {
+            return Ok(stage);
+        }
+        Err(Error::Failed(format!("{} is not the {} of this version; {FOR_NODES}", stage.display(), tool.name())))
+    }
+}
+
+/// What the first bytes of a compiled program say of the machine that it needs.
+#[derive(PartialEq)]
+enum Program {
+    Linux { processor: [u8; 2] },
+    Mac,
+}
+
+impl Program {
+    fn at(path: &Path) -> Option<Self> {
+        let mut head = [0; 20];
+        // Opening a pipe would wait for its writer.
+        path.is_file().then(|| File::open(path))?.ok()?.read_exact(&mut head).ok()?;
+        match head {
+            [0x7f, b'E', b'L', b'F', .., low, high] => Some(Self::Linux { processor: [low, high] }),
+            // The second holds programs for a few processors. A Java class starts alike, but with a greater number.
+            [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, ..20, ..] => Some(Self::Mac),
+            _ => None,
+        }
+    }
+}
+
+/// A node would fail on such a program with a shell's syntax error, and only after every retry.
+fn refuse_mac_programs(command: &str, shipped: &[(ShipOption, String)]) -> Result<()> {
+    let stages = Tool::mentioned_in(command).into_iter().map(Tool::name);
+    for program in split(command).into_iter().take(1).chain(stages) {
+        let is_packed = shipped.contains(&(ShipOption::File, program.to_owned()));
+        let Some(source) = shipped_file(shipped, program).or(is_packed.then(|| program.into())) else { continue };
+        let file = match source.to_str().and_then(scheme) {
+            Some(("file", path)) => Path::new(path),
+            _ => &source,
+        };
+        if Program::at(file) == Some(Program::Mac) {
+            let remedy = if Tool::named(program).is_some() { FOR_NODES } else { "ship a build for Linux" };
+            let problem = format!("{} is built for macOS, and a cluster's nodes run Linux", file.display());
+            return Err(Error::Failed(format!("{problem}; {remedy}")));
+        }
+    }
+    Ok(())
 }
 
 /// The path or URI behind what a task finds at the relative `path`, if that leads into something shipped.
@@ -88,7 +171,9 @@ fn shipped_file(shipped: &[(ShipOption, String)], path: &str) -> Option<PathBuf>
 fn installed(tool: Tool) -> Result<PathBuf> {
     let stage = tool.name();
     tool.installed().or_else(|| find_on_path(stage, env::var_os("PATH").as_deref())).ok_or_else(|| {
-        Error::Failed(format!("cannot ship {stage}, which is neither beside mr-run nor on PATH; name it in -files"))
+        Error::Failed(format!(
+            "cannot ship {stage}, which is neither beside mr-run nor on PATH; name its folder with --stages"
+        ))
     })
 }
 
@@ -96,7 +181,7 @@ fn shipping(stage: &Path, name: &str) -> Result<(ShipOption, String)> {
     // Hadoop parses the path as a URI again after decoding it, so no escaping gets these through.
     let is_fit = |path: &&str| !path.contains(|c: char| c.is_whitespace() || "\"#%,<>?[\\]^`{|}".contains(c));
     let path = stage.to_str().filter(is_fit).ok_or_else(|| {
-        let remedy = "copy the stages to a path without spaces or punctuation, and name them in -files";
+        let remedy = "copy the stages to a folder without spaces or punctuation, and name it with --stages";
         Error::Failed(format!("Hadoop cannot ship {}; {remedy}", stage.display()))
     })?;
     Ok((ShipOption::Files, if stage.ends_with(name) { path.to_owned() } else { format!("{path}#{name}") }))
