@@ -21,7 +21,7 @@ WRITE_SUMS = cd "$(DIST)" && $(SUM) mrtools-* >SHA256SUMS
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo install uninstall wheel dist macos lint lint-macos bench
-.PHONY: test test-install test-mrjob test-parquet test-hadoop test-arm test-arm-quick
+.PHONY: test test-install test-mrjob test-parquet test-tables test-hadoop test-arm test-arm-quick
 # Cargo uses every core by itself, and several targets write the same files.
 .NOTPARALLEL:
 
@@ -70,6 +70,9 @@ test-mrjob: ## Run mrjob's jobs under mr-hadoop; installs mrjob from PyPI
 
 test-parquet: ## Compare our reading of Parquet with DuckDB's and pyarrow's; installs them from PyPI
 	scripts/test-parquet
+
+test-tables: ## Compare commands on random tables with DuckDB; installs it from PyPI
+	scripts/test-tables
 
 test-hadoop: wheel ## Run jobs with the wheel's tools on a real HDFS and YARN; needs JDK 17 and Maven
 	python3 -m venv --clear $(TARGET)/wheel

@@ -141,8 +141,9 @@ impl Program {
 
 /// A node would fail on such a program with a shell's syntax error, and only after every retry.
 fn refuse_mac_programs(command: &str, shipped: &[(ShipOption, String)]) -> Result<()> {
-    let stages = Tool::mentioned_in(command).into_iter().map(Tool::name);
-    for program in split(command).into_iter().take(1).chain(stages) {
+    let mut programs = Tool::mentioned_in(command).into_iter().map(Tool::name).collect_vec();
+    programs.extend(split(command).first());
+    for program in programs {
         let is_packed = shipped.contains(&(ShipOption::File, program.to_owned()));
         let Some(source) = shipped_file(shipped, program).or(is_packed.then(|| program.into())) else { continue };
         let file = match source.to_str().and_then(scheme) {
