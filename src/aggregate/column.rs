@@ -58,7 +58,7 @@ pub trait Column: Send {
     fn prefetch(&self, groups: &[u32]);
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
-    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<Written>;
+    fn write_state(&mut self, group: usize, out: &mut WordWriter) -> Result<Written>;
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()>;
     /// Gives `group` the number 0, and drops the others.
     fn keep_only(&mut self, group: usize);
@@ -113,8 +113,8 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
         Ok(())
     }
 
-    fn write_state(&mut self, group: usize, out: &mut Vec<u8>) -> Result<Written> {
-        self.groups[group].write_state(&mut WordWriter::new(out))
+    fn write_state(&mut self, group: usize, out: &mut WordWriter) -> Result<Written> {
+        self.groups[group].write_state(out)
     }
 
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()> {

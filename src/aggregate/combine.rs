@@ -59,7 +59,7 @@ impl<'a> BeforeSort<'a> {
 impl Front for BeforeSort<'_> {
     fn before<'s>(&'s self, sink: Box<dyn Sink + 's>) -> Box<dyn Sink + 's> {
         let Shuffle { memory, threads, context, .. } = self.shuffle;
-        let bypass = if self.aggregation.operations.have_small_states() { 0 } else { usize::MAX };
+        let bypass = if self.aggregation.operations.depend_on_order() { usize::MAX } else { 0 };
         Box::new(Combiner {
             before_sort: Some(self),
             bypass,

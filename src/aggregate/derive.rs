@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::partial::{WordWriter, Words, damaged};
+use super::partial::{Audience, WordWriter, Words, damaged};
 use super::reader::optional_number;
 use super::{Function, Operation, Operations};
 use crate::decimal::Decimal;
@@ -77,7 +77,7 @@ impl<'a> Derivation<'a> {
         let mut states = Vec::new();
         for &(operation, index, step) in &self.0 {
             let mut words = *stored.get(index).ok_or_else(damaged)?;
-            let mut out = WordWriter::new(&mut states);
+            let mut out = WordWriter::new(&mut states, Audience::Anyone);
             match step {
                 Step::Copy => out.copy(words),
                 Step::From(holding) => {

@@ -3,7 +3,7 @@
 use super::Aggregation;
 use super::coded::CodedKeys;
 use super::column::{Columns, Written};
-use super::partial::Audience;
+use super::partial::{Audience, WordWriter};
 use super::reader::ValueReader;
 use super::table::{ABSENT, KeyTable};
 use super::values::Values;
@@ -92,8 +92,10 @@ impl<'a> Groups<'a> {
                 known[count] = state;
                 groups[count] = group;
                 states[left] = state;
-                count += usize::from(group != ABSENT);
-                left += usize::from(group == ABSENT);
+                // The next group to be moved out may be half gone.
+                let is_known = (group != ABSENT) & (group as usize != self.moved);
+                count += usize::from(is_known);
+                left += usize::from(!is_known);
             }
             self.reader.read(&known[..count], |portion| {
                 self.columns.absorb(&self.reader, &portion, &known, &groups[portion.range()])
@@ -133,7 +135,7 @@ impl<'a> Groups<'a> {
         let mut written = Written::All;
         let mut write_columns = |out: &mut Vec<u8>| {
             for column in &mut self.columns.0 {
-                written = written.max(column.write_state(self.moved, out)?);
+                written = written.max(column.write_state(self.moved, &mut WordWriter::new(out, audience))?);
                 out.push(b';');
             }
             out.pop();

@@ -237,10 +237,6 @@ impl Operations {
         })
     }
 
-    pub(super) fn have_small_states(&self) -> bool {
-        self.iter().all(|operation| operation.function.has_small_state())
-    }
-
     /// Whether the first result can be a number, by which keys can be ranked.
     pub fn can_be_ranked(&self) -> bool {
         !matches!(self.0[0].function, Function::Unique | Function::List | Function::Join(_))

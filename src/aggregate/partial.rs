@@ -23,6 +23,8 @@ use crate::record::columns::Cells;
 const MARK: &[u8] = b"%mr";
 /// Starts a state for [`Audience::ThisProcess`]. No input value can start like this, since either LF or NUL ends lines.
 const PRIVATE_MARK: &[u8] = b"\n\0";
+/// A NUL, which starts no word, and a length.
+const BLOCK_HEAD: usize = 5;
 const VERSION: &[u8] = b"1";
 /// An operation that keeps its values goes on in another line once it has written this much.
 pub const LINE_SHARE: usize = 16 << 10;
@@ -164,7 +166,22 @@ pub fn damaged() -> Error {
 impl<'a> Words<'a> {
     /// Each operation's words in what [`Format::read`] gave.
     pub fn each_of(states: &'a [u8]) -> impl Iterator<Item = Self> {
-        states.split(|&byte| byte == b';').map(Self)
+        let mut rest = Some(states);
+        std::iter::from_fn(move || {
+            let states = rest?;
+            let start = Self(states).block().map_or(0, |block| BLOCK_HEAD + block.len());
+            let length = start + states[start..].iter().take_while(|&&byte| byte != b';').count();
+            rest = states.get(length + 1..);
+            Some(Self(&states[..length]))
+        })
+    }
+
+    /// Takes the bytes that [`WordWriter::block`] wrote, if those are next.
+    pub fn block(&mut self) -> Option<&'a [u8]> {
+        let (&[0, ref length @ ..], rest) = self.0.split_first_chunk::<BLOCK_HEAD>()? else { return None };
+        let block;
+        (block, self.0) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        Some(block)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -210,11 +227,20 @@ impl<'a> Words<'a> {
 pub struct WordWriter<'a> {
     out: &'a mut Vec<u8>,
     start: usize,
+    pub audience: Audience,
 }
 
 impl<'a> WordWriter<'a> {
-    pub fn new(out: &'a mut Vec<u8>) -> Self {
-        Self { start: out.len(), out }
+    pub fn new(out: &'a mut Vec<u8>, audience: Audience) -> Self {
+        Self { start: out.len(), out, audience }
+    }
+
+    /// For [`Audience::ThisProcess`], writes any bytes that `write` appends as the whole state.
+    pub fn block(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.out.extend([0; BLOCK_HEAD]);
+        write(self.out);
+        let length = (self.out.len() - self.start - BLOCK_HEAD) as u32;
+        self.out[self.start + 1..][..4].copy_from_slice(&length.to_le_bytes());
     }
 
     pub fn has_room(&self) -> bool {

@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod cluster;
+mod columns;
 mod combine;
 mod conformance;
 mod docs;

@@ -5,8 +5,10 @@ mod count;
 mod extreme;
 mod moments;
 mod ordered;
+mod percentile;
 mod running;
 mod sequence;
+mod texts;
 
 use super::column::{Column, Settings, column};
 use super::operation::Function;
@@ -20,10 +22,16 @@ pub fn column_for(settings: Settings<'_>) -> Option<Box<dyn Column + '_>> {
         Function::Max => column::<extreme::Max>(settings),
         Function::Mean => column::<moments::Mean>(settings),
         Function::Var | Function::Stddev => column::<moments::Spread>(settings),
-        Function::Median | Function::Percentile(_) => column::<bag::Percentile>(settings),
-        Function::Mode | Function::Distinct | Function::Unique => column::<bag::Texts>(settings),
+        Function::Median | Function::Percentile(_) => column::<percentile::Percentile>(settings),
+        Function::Mode | Function::Distinct | Function::Unique => column::<texts::Texts>(settings),
         Function::First | Function::Last => column::<sequence::End>(settings),
         Function::List => column::<sequence::List>(settings),
         Function::Join(_) => return None,
     })
+}
+
+/// The bytes that a vector holds, with what the allocator adds to a small block.
+#[inline(always)]
+fn allocated<T>(items: &Vec<T>) -> usize {
+    if items.capacity() == 0 { 0 } else { size_of::<T>() * items.capacity() + 24 }
 }

@@ -1,5 +1,6 @@
 //! `first`, `last` and `list`, which follow the order of the input.
 
+use super::allocated;
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
@@ -109,9 +110,4 @@ impl Accumulator for List {
     fn heap_size(&self) -> usize {
         allocated(&self.values)
     }
-}
-
-/// With what the allocator adds to a small block.
-fn allocated(bytes: &Vec<u8>) -> usize {
-    if bytes.capacity() == 0 { 0 } else { bytes.capacity() + 24 }
 }

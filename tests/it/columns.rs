@@ -1,0 +1,74 @@
+//! Work by the column gives what work by the row does, and a group table gives what plain arithmetic does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::support::Sandbox;
+
+/// Rows of `k,a,b,t`. One cell in `rarity` is of a kind that the short cuts leave to the general code.
+fn table(random: &mut Rng, rows: usize, rarity: usize) -> String {
+    let mut cell = |usual: &dyn Fn(&mut Rng) -> String, odd: &[&str]| match random.usize(..rarity) {
+        0 => odd[random.usize(..odd.len())].to_owned(),
+        _ => usual(random),
+    };
+    let number = |random: &mut Rng| format!("{:.*}", random.usize(..4), random.f64() * 2000.0 - 1000.0);
+    let word = |random: &mut Rng| ["x", "yy", "\"z, z\"", "", "k"][random.usize(..5)].to_owned();
+    let numbers = ["", "NA", "1e3", " 7", "+2", "-0", "007", "9223372036854775807", "0.00000000000000000001", "no"];
+    let words = ["\"a\"\"b\"", "\"l\r\nm\"", "t\tu", "5\"", "\"\""];
+    let row = |_| {
+        let cells = [cell(&word, &words), cell(&number, &numbers), cell(&number, &numbers), cell(&word, &words)];
+        cells.join(",") + &cell(&|_| "\n".to_owned(), &["\r\n", "\n\n", "\n,,,\n", ",extra\n"])
+    };
+    "k,a,b,t\n".to_owned() + &(0..rows).map(row).join("")
+}
+
+#[test]
+fn a_selection_gives_the_same_by_columns_and_by_rows() {
+    let selections = [
+        "-k k,t -v a,b",
+        "-k t -v 'a*b,a+b-1,a%7,a/4' --where 'a>b*2 or not b<=-5.5'",
+        "-k 'upper(k)' -v 'a>0,\"c\"' --where 't==\"yy\" and a!=3'",
+        "-k k --where 't~/z/ or a<b'",
+    ];
+    let mut random = Rng::with_seed(1);
+    for rarity in [10, 3000, 1_000_000] {
+        let sandbox = Sandbox::new().with("in", table(&mut random, 8000, rarity));
+        for (selection, bad_data) in selections.iter().cartesian_product(["", "--skip-bad"]) {
+            // Another output separator has to be looked for in each field, which is done row by row.
+            let [by_columns, by_rows] = ["", "-t '|'"].map(|separator| {
+                sandbox.run(&format!("mr-map csv {selection} {bad_data} {separator} in -o out && cat out"))
+            });
+            assert_eq!(by_columns.stderr, by_rows.stderr, "{selection}");
+            assert!(by_columns.stdout == by_rows.stdout.replace('|', "\t"), "{selection}");
+            assert!(bad_data.is_empty() || by_columns.stdout.lines().count() > 100, "{by_columns:?}");
+        }
+    }
+}
+
+#[test]
+fn medians_and_distinct_counts_are_right_in_any_memory() {
+    let mut random = Rng::with_seed(2);
+    for (groups, spread) in [(1, 1_000_000), (3, 50), (2000, 10_000)] {
+        let rows = (0..60_000).map(|_| (random.u32(..groups), random.i64(-spread..spread))).collect_vec();
+        // A few values are too fine for the others' scale.
+        let text =
+            |value: i64| if value % 997 == 0 { format!("{value}.{}", "0".repeat(20)) } else { value.to_string() };
+        let input = rows.iter().map(|&(key, value)| format!("{key}\t{}\n", text(value))).join("");
+        let grouped: BTreeMap<_, _> =
+            rows.iter().map(|&(key, value)| (key.to_string(), value)).into_group_map().into_iter().collect();
+        let expected = grouped.into_iter().map(|(key, mut values)| {
+            values.sort_unstable();
+            let median = (values[(values.len() - 1) / 2] + values[values.len() / 2]) as f64 / 2.0;
+            format!("{key}\t{median}\t{}\t{}\n", values[0], values.iter().collect::<BTreeSet<_>>().len())
+        });
+        let expected = expected.collect::<String>();
+        let sandbox = Sandbox::new().with("in", input);
+        let operations = "median,p0,distinct";
+        for memory in ["", "-S 1M"] {
+            assert!(sandbox.ok(&format!("mr-reduce {operations} {memory} --parallel 3 in")) == expected);
+            assert!(sandbox.ok(&format!("mr-combine {operations} {memory} in | mr-reduce {operations}")) == expected);
+        }
+    }
+}
