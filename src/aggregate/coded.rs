@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::table::{ABSENT, KeyTable};
 use crate::record::columns::{Cells, Dictionary, joined};
+use crate::record::key_table::{ABSENT, KeyTable};
 
 /// More combinations than this would take longer to forget than they save.
 const MOST_COMBINATIONS: usize = 1 << 18;

@@ -5,11 +5,11 @@ use super::coded::CodedKeys;
 use super::column::{Columns, Written};
 use super::partial::{Audience, WordWriter};
 use super::reader::ValueReader;
-use super::table::{ABSENT, KeyTable};
 use super::values::Values;
 use crate::error::Result;
 use crate::os::simd::append;
 use crate::record::columns::{ColumnBatch, joined};
+use crate::record::key_table::{ABSENT, KeyTable};
 use crate::record::{BATCH, Context, Record, Records};
 
 /// How many bytes of states are moved out at a time.

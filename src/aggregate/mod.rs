@@ -22,7 +22,6 @@ mod presence;
 mod reader;
 mod reduce;
 mod reduction;
-mod table;
 mod top;
 mod values;
 

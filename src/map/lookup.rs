@@ -1,7 +1,6 @@
 //! `--lookup`: a left join with a table that is held in memory.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -14,13 +13,12 @@ use crate::io::listing::Subfolders;
 use crate::os::lock;
 use crate::record::blocks::ReadOptions;
 use crate::record::cell::{self, Column};
+use crate::record::columns::Dictionary;
 use crate::record::context::BadData;
 use crate::record::decode::Stdin;
+use crate::record::key_table::{ABSENT, KeyTable};
 use crate::record::scan::LineEnd;
 use crate::record::{Context, Record, Sink, drain};
-
-/// What a key costs beside its bytes: its place in a hash table that may be half empty, and its allocation.
-const KEY_OVERHEAD: usize = 80;
 
 /// One `--lookup` with its `--on`.
 #[derive(Debug)]
@@ -74,7 +72,7 @@ impl Lookup {
         let mut loader = Loader { lookup: self, mapper: &mapper, user, table: None };
         drain(&mapper.source(mapper.list_inputs(&[path])?, Start::Top, &context), &mut loader)?;
         context.evidence().verdict()?;
-        Ok(loader.table.take().unwrap_or_else(|| loader.empty_table()))
+        Ok(loader.table.take().unwrap_or_else(|| loader.empty_table()).sealed())
     }
 
     fn too_large(&self, table: &LookupTable, budget: usize) -> Error {
@@ -103,16 +101,41 @@ pub struct LookupTable {
     /// The columns that are kept, and for each of the file's, whether it is one.
     columns: Vec<Column>,
     is_kept: Vec<bool>,
-    /// The first and the last row of each key.
-    rows: HashMap<Box<[u8]>, (u32, u32), foldhash::fast::RandomState>,
-    key_bytes: usize,
+    keys: KeyTable,
+    /// The first row of each key and, while rows are added, the last.
+    first_rows: Vec<u32>,
+    last_rows: Vec<u32>,
     /// For each row, the next with its key; zero if there is none.
     next: Vec<u32>,
-    bytes: Vec<u8>,
-    /// Where each cell starts in `bytes`, and then where the last one ends.
-    bounds: Vec<usize>,
-    /// For each cell, whether it is a JSON string that looks like something else.
+    cells: Vec<ColumnCells>,
+}
+
+/// One kept column of a table.
+#[derive(Debug, Default)]
+struct ColumnCells {
+    /// For each row, the number of its text. A last one, of the empty text, stands for no row.
+    codes: Vec<u32>,
+    /// The texts are here while rows are added, and then in the dictionary.
+    distinct: KeyTable,
+    dictionary: Dictionary,
+    /// For each row, whether it has a JSON string that looks like something else.
     is_marked: Vec<bool>,
+}
+
+impl ColumnCells {
+    fn add(&mut self, texts: &[Cow<[u8]>]) {
+        let start = self.codes.len();
+        self.codes.resize(start + texts.len(), 0);
+        self.distinct.number(&texts.iter().map(|text| &**text).collect_vec(), &mut self.codes[start..]);
+    }
+}
+
+/// The partners of some rows in one table.
+pub struct Partners {
+    /// [`ABSENT`] where there is none.
+    pub rows: Vec<u32>,
+    /// The cells of each kept column, as codes of its [dictionary](LookupTable::dictionary).
+    pub codes: Vec<Vec<u32>>,
 }
 
 /// Adds one field to a key that has several.
@@ -125,7 +148,26 @@ impl LookupTable {
     /// The first row with this key. One of several fields is made by [`add_to_key`].
     #[inline]
     pub fn first(&self, key: &[u8]) -> Option<usize> {
-        self.rows.get(key).map(|&(first, _)| first as usize)
+        self.keys.find_one(key).map(|number| self.first_rows[number as usize] as usize)
+    }
+
+    /// The row with each of these keys, unless one has several.
+    pub fn partners(&self, keys: &[&[u8]]) -> Option<Partners> {
+        let mut rows = vec![0; keys.len()];
+        self.keys.find(keys, &mut rows);
+        // Where no key repeats, a key's number is its row.
+        if self.next.len() > self.first_rows.len() {
+            for row in rows.iter_mut().filter(|row| **row != ABSENT) {
+                *row = Some(self.first_rows[*row as usize]).filter(|&first| self.next[first as usize] == 0)?;
+            }
+        }
+        let no_row = self.next.len();
+        let codes = |cells: &ColumnCells| rows.iter().map(|&row| cells.codes[no_row.min(row as usize)]).collect();
+        Some(Partners { codes: self.cells.iter().map(codes).collect(), rows })
+    }
+
+    pub fn dictionary(&self, column: usize) -> &Dictionary {
+        &self.cells[column].dictionary
     }
 
     /// The next row with the same key.
@@ -137,12 +179,12 @@ impl LookupTable {
     /// Empty where there is no row.
     #[inline]
     pub fn cell(&self, row: Option<usize>, column: usize) -> &[u8] {
-        let Some(cell) = row.map(|row| row * self.columns.len() + column) else { return b"" };
-        &self.bytes[self.bounds[cell]..self.bounds[cell + 1]]
+        let ColumnCells { codes, dictionary, .. } = &self.cells[column];
+        row.map_or(b"", |row| dictionary.text(codes[row]))
     }
 
     pub fn is_marked(&self, row: Option<usize>, column: usize) -> bool {
-        row.is_some_and(|row| self.is_marked[row * self.columns.len() + column])
+        row.is_some_and(|row| self.cells[column].is_marked[row])
     }
 
     pub fn name(&self) -> &str {
@@ -166,37 +208,71 @@ impl LookupTable {
         &self.names
     }
 
-    fn add(&mut self, record: &Record) {
-        let cells = |bytes| <[u8]>::split(bytes, |&byte| byte == b'\t');
-        let text = |cell| cell::unescape(<[u8]>::strip_suffix(cell, &[STRING_MARK]).unwrap_or(cell));
-        let mut key = Vec::new();
-        for field in cells(record.key).map(text) {
-            match &*field {
-                // As in SQL, and in the joins of records, such a key matches nothing.
-                b"" | b"\\N" | b"NULL" => return,
-                _ if self.key_names.len() > 1 => add_to_key(&field, &mut key),
-                _ => key = field.into(),
+    fn add(&mut self, records: &[Record]) {
+        let (keys, values): (Vec<_>, Vec<_>) =
+            records.iter().filter_map(|record| Some((self.key_of(record)?, record.value))).unzip();
+        let mut numbers = vec![0; keys.len()];
+        self.keys.number(&keys.iter().map(|key| &**key).collect_vec(), &mut numbers);
+        self.first_rows.resize(self.keys.len(), ABSENT);
+        self.last_rows.resize(self.keys.len(), ABSENT);
+        for number in numbers {
+            let row = self.next.len() as u32;
+            self.next.push(0);
+            match std::mem::replace(&mut self.last_rows[number as usize], row) {
+                ABSENT => self.first_rows[number as usize] = row,
+                last => self.next[last as usize] = row,
             }
         }
-        let row = self.next.len() as u32;
-        self.next.push(0);
-        match self.rows.entry(key.into()) {
-            Entry::Occupied(mut entry) => self.next[std::mem::replace(&mut entry.get_mut().1, row) as usize] = row,
-            Entry::Vacant(entry) => {
-                self.key_bytes += entry.key().len() + KEY_OVERHEAD;
-                entry.insert((row, row));
-            }
-        }
-        for (cell, _) in cells(record.value).zip(&self.is_kept).filter(|(_, is_kept)| **is_kept) {
-            self.bytes.extend_from_slice(&text(cell));
-            self.bounds.push(self.bytes.len());
-            self.is_marked.push(cell.ends_with(&[STRING_MARK]));
+        let mut rows = values.into_iter().map(cells_of).collect_vec();
+        let mut kept = self.cells.iter_mut();
+        for &is_kept in &self.is_kept {
+            let column = rows.iter_mut().map(|row| row.next().unwrap_or_default()).collect_vec();
+            let Some(cells) = is_kept.then(|| kept.next()).flatten() else { continue };
+            cells.is_marked.extend(column.iter().map(|cell| cell.ends_with(&[STRING_MARK])));
+            cells.add(&column.into_iter().map(text_of).collect_vec());
         }
     }
 
-    fn size(&self) -> usize {
-        self.key_bytes + self.bytes.len() + size_of_val(&*self.next) + size_of_val(&*self.bounds) + self.is_marked.len()
+    /// `None` for a key that matches nothing, as in SQL and in the joins of records.
+    fn key_of<'r>(&self, record: &Record<'r>) -> Option<Cow<'r, [u8]>> {
+        let mut key = Vec::new();
+        for field in cells_of(record.key).map(text_of) {
+            match &*field {
+                b"" | b"\\N" | b"NULL" => return None,
+                _ if self.key_names.len() > 1 => add_to_key(&field, &mut key),
+                _ => return Some(field),
+            }
+        }
+        Some(key.into())
     }
+
+    /// Makes the table ready for use, once it has all its rows.
+    fn sealed(mut self) -> Self {
+        self.last_rows = Vec::new();
+        for cells in &mut self.cells {
+            cells.add(&[Cow::default()]);
+            let distinct = std::mem::take(&mut cells.distinct);
+            cells.dictionary = (0..distinct.len()).map(|code| distinct.key(code)).collect();
+        }
+        self
+    }
+
+    fn size(&self) -> usize {
+        let of_cells = self.cells.iter().map(|cells| cells.distinct.size() + 5 * cells.codes.len());
+        self.keys.size() + 8 * self.keys.len() + size_of_val(&*self.next) + of_cells.sum::<usize>()
+    }
+
+    fn is_full(&self) -> bool {
+        self.next.len() > i32::MAX as usize || self.keys.is_full() || self.cells.iter().any(|it| it.distinct.is_full())
+    }
+}
+
+fn cells_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|&byte| byte == b'\t')
+}
+
+fn text_of(cell: &[u8]) -> Cow<'_, [u8]> {
+    cell::unescape(cell.strip_suffix(&[STRING_MARK]).unwrap_or(cell))
 }
 
 /// Fills a table with the records of `mapper`, for the selections of `user`.
@@ -212,8 +288,7 @@ impl Loader<'_> {
         let heading = self.mapper.final_heading();
         let names = |columns: &[Column]| columns.iter().map(|column| column.name.clone()).collect();
         let (key_names, names) = (names(&heading.keys), names(&heading.values));
-        let table =
-            LookupTable { name: self.lookup.name.clone(), names, key_names, bounds: vec![0], ..Default::default() };
+        let table = LookupTable { name: self.lookup.name.clone(), names, key_names, ..Default::default() };
         let is_used = |column: &Column| {
             let is_name =
                 |name: Vec<u8>| same_name(&name, &column.name) || same_name(&name, &table.full_name(&column.name));
@@ -222,17 +297,18 @@ impl Loader<'_> {
                 || selections.iter().flat_map(|selection| &selection.fields).flat_map(Field::prefixes).any(is_name)
         };
         let is_kept = heading.values.iter().map(is_used).collect();
-        let columns = heading.values.iter().filter(|column| is_used(column)).cloned().collect();
-        LookupTable { columns, is_kept, ..table }
+        let columns = heading.values.iter().filter(|column| is_used(column)).cloned().collect_vec();
+        let cells = columns.iter().map(|_| ColumnCells::default()).collect();
+        LookupTable { columns, cells, is_kept, ..table }
     }
 }
 
 impl Sink for Loader<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         let mut table = self.table.take().unwrap_or_else(|| self.empty_table());
-        records.iter().for_each(|record| table.add(record));
+        table.add(records);
         let budget = self.user.options.lookup_memory / self.user.selections[0].lookups().len();
-        if table.size() > budget || table.next.len() > i32::MAX as usize {
+        if table.size() > budget || table.is_full() {
             return Err(self.lookup.too_large(&table, budget));
         }
         self.table = Some(table);

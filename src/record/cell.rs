@@ -52,7 +52,8 @@ pub fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
     for part in parts {
         match part {
             [digit @ b'0'..=b'2', rest @ ..] => text.extend([ESCAPED[usize::from(digit - b'0')]].iter().chain(rest)),
-            _ => text.extend([ESCAPE].iter().chain(part)),
+            // A CR that no digit follows only marks a JSON string.
+            _ => text.extend(part),
         }
     }
     text.into()

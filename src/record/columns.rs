@@ -108,6 +108,7 @@ pub fn joined<'a>(columns: &[Cells<'a>], rows: usize, buffer: &'a mut Vec<u8>) -
 }
 
 /// The texts that the codes of a column stand for. They need not be distinct.
+#[derive(Debug)]
 pub struct Dictionary {
     id: u64,
     bytes: Vec<u8>,
@@ -128,6 +129,12 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Dictionary {
         }
         let id = MADE.fetch_add(1, Ordering::Relaxed);
         Self { id, bytes, ends, numbers: OnceLock::new(), is_plain: OnceLock::new() }
+    }
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        std::iter::empty::<&[u8]>().collect()
     }
 }
 

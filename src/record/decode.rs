@@ -85,6 +85,12 @@ pub fn open(input: Input, options: &ReadOptions, context: &Context) -> io::Resul
     if let Some(problem) = damage_by_hadoop(&mut start, stdin) {
         return Err(io::Error::other(problem));
     }
+    // Its mark starts like that of UTF-16.
+    if options.decoding != Decoding::Hadoop
+        && (start.starts_with(b"\xff\xfe\0\0") || start.starts_with(b"\0\0\xfe\xff"))
+    {
+        return Err(io::Error::other("the file is UTF-32; convert it with `iconv -f utf-32 -t utf-8`"));
+    }
     if let Some((encoding, mark)) = encoding_of(&mut start, options.decoding) {
         division = Division::None;
         start.skip(mark);

@@ -59,6 +59,22 @@ fn mask_of_tail<const N: usize>(tail: &[u8], wanted: [u8; N]) -> u64 {
     simd::matches(&chunk, wanted) & ((1 << tail.len()) - 1)
 }
 
+/// How often `byte` occurs in `text`.
+pub fn count(byte: u8, text: &[u8]) -> usize {
+    let (chunks, tail) = text.as_chunks();
+    let in_chunks = simd::widest(
+        #[inline(always)]
+        |vectors| {
+            let mut count = 0;
+            for chunk in chunks {
+                count += vectors.matches(chunk, [byte]).count_ones() as usize;
+            }
+            count
+        },
+    );
+    in_chunks + tail.iter().filter(|&&other| other == byte).count()
+}
+
 /// What ends a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LineEnd {

@@ -31,10 +31,15 @@ fn a_selection_gives_the_same_by_columns_and_by_rows() {
         "-k t -v 'a*b,a+b-1,a%7,a/4' --where 'a>b*2 or not b<=-5.5'",
         "-k 'upper(k)' -v 'a>0,\"c\"' --where 't==\"yy\" and a!=3'",
         "-k k --where 't~/z/ or a<b'",
+        "--lookup once.csv --on id=k -k name -v 'n*a,lower(name)' --where 'n>1 or t==\"x\"'",
+        "--lookup twice.csv --on id=k,other=t -k twice.n,k",
     ];
     let mut random = Rng::with_seed(1);
     for rarity in [10, 3000, 1_000_000] {
-        let sandbox = Sandbox::new().with("in", table(&mut random, 8000, rarity));
+        let sandbox = Sandbox::new()
+            .with("in", table(&mut random, 8000, rarity))
+            .with("once.csv", "id,name,n\nx,Ex,1\nyy,Why,2.5\nk,,NA\n")
+            .with("twice.csv", "id,other,n\nx,x,1\nyy,x,2\n\"l\nm\",k,3\n\"l\nm\",k,4\n");
         for (selection, bad_data) in selections.iter().cartesian_product(["", "--skip-bad"]) {
             // Another output separator has to be looked for in each field, which is done row by row.
             let [by_columns, by_rows] = ["", "-t '|'"].map(|separator| {

@@ -9,12 +9,12 @@ use super::bag::Bag;
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{Audience, LINE_SHARE, WordWriter, Words, write_count};
-use crate::aggregate::table::KeyTable;
 use crate::aggregate::values::Values;
 use crate::decimal::Decimal;
 use crate::error::Result;
 use crate::os::simd::{append, compare};
 use crate::record::BATCH;
+use crate::record::key_table::KeyTable;
 
 /// Set in an item's length if a count follows it.
 const COUNTED: u32 = 1 << 31;

@@ -10,9 +10,11 @@ use itertools::Itertools;
 use super::{Emitter, is_plain};
 use crate::decimal::Plain;
 use crate::error::Result;
-use crate::map::expr::{Expr, FieldColumns, Kind};
+use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Kind, Problem};
+use crate::map::lookup::{LookupTable, Partners, add_to_key};
 use crate::map::{Binding, Options};
 use crate::record::columns::{Cells, ColumnBatch, Dictionary, ROWS};
+use crate::record::key_table::ABSENT;
 use crate::record::scan::LineEnd;
 
 /// Fewer rows than this are quicker one by one.
@@ -32,6 +34,12 @@ pub struct RowBatch<'b, 'a> {
     pub position_of: &'b dyn Fn(usize) -> usize,
 }
 
+impl<'b> RowBatch<'b, '_> {
+    fn joined(self, partners: &'b [Partners]) -> JoinedColumns<'b> {
+        JoinedColumns { rows: self.columns.rows, fields: self.columns.fields, partners }
+    }
+}
+
 /// Plain rows that came one by one, and wait until they make a batch.
 #[derive(Default)]
 pub(super) struct Gathered<'a> {
@@ -47,7 +55,7 @@ pub(super) fn suit(binding: &Binding, options: &Options) -> bool {
     options.separator == b"\t"
         && options.read.line_end != LineEnd::Nul
         && !may_need_marks
-        && binding.selection.expansions.is_empty()
+        && binding.selection.expansions.iter().all(|expansion| matches!(expansion, Expansion::Lookup(..)))
 }
 
 impl<'a> Emitter<'a, '_> {
@@ -94,7 +102,7 @@ impl<'a> Emitter<'a, '_> {
         {
             return written;
         }
-        let texts = FieldTexts::new(batch.columns);
+        let texts = FieldTexts::new(batch.columns.fields);
         for row in 0..batch.columns.rows {
             self.raw_row = batch.raw_rows.get(row).copied().unwrap_or_default();
             self.build((batch.position_of)(row), |field| texts.get(field, row), batch.plain)?;
@@ -104,13 +112,28 @@ impl<'a> Emitter<'a, '_> {
 
     /// `None` if the rows have to be taken one by one, in which case nothing has been done.
     fn try_columns(&mut self, batch: RowBatch<'_, 'a>) -> Option<Result<()>> {
-        let Some(filter) = &self.selection.filter else { return self.write_columns(batch) };
-        let holds = batch.columns.test(filter).or_else(|| {
-            let texts = FieldTexts::new(batch.columns);
-            (0..batch.columns.rows)
-                .map(|row| self.evaluator.test(filter, &|field| texts.get(field, row)).ok())
-                .collect()
-        })?;
+        let selection = self.selection;
+        self.filter(&selection.filter, batch, &[], |this, batch, _| {
+            let mut partners = Vec::new();
+            for expansion in &selection.expansions {
+                let Expansion::Lookup(table, keys) = expansion else { return None };
+                partners.push(this.find_partners(table, keys, batch.joined(&partners))?);
+            }
+            this.filter(&selection.late_filter, batch, &partners, Self::write_columns)
+        })
+    }
+
+    /// Goes on with the rows for which `filter` holds.
+    fn filter(
+        &mut self,
+        filter: &Option<Expr>,
+        batch: RowBatch<'_, 'a>,
+        partners: &[Partners],
+        go_on: impl FnOnce(&mut Self, RowBatch<'_, 'a>, &[Partners]) -> Option<Result<()>>,
+    ) -> Option<Result<()>> {
+        let Some(filter) = filter else { return go_on(self, batch, partners) };
+        let columns = batch.joined(partners);
+        let holds = columns.test(filter).or_else(|| self.each_row(columns, |it, row| it.test(filter, row)))?;
         let mut kept = vec![0; holds.len()];
         let mut count = 0;
         for (row, holds) in holds.into_iter().enumerate() {
@@ -122,22 +145,46 @@ impl<'a> Emitter<'a, '_> {
         if kept.is_empty() {
             return Some(Ok(()));
         }
-        let fields = batch.columns.fields.iter().map(|&cells| Column::picked(cells, &kept)).collect_vec();
-        self.write_columns(RowBatch {
+        let fields = columns.fields.iter().map(|&cells| Column::picked(cells, &kept)).collect_vec();
+        let partners = partners.iter().map(|Partners { rows, codes }| Partners {
+            rows: picked(rows, &kept),
+            codes: codes.iter().map(|codes| picked(codes, &kept)).collect(),
+        });
+        let batch = RowBatch {
             columns: FieldColumns { rows: count, fields: &fields.iter().map(Column::cells).collect_vec() },
             raw_rows: &if batch.raw_rows.is_empty() { Vec::new() } else { picked(batch.raw_rows, &kept) },
             plain: batch.plain,
             position_of: &|row| (batch.position_of)(kept[row]),
-        })
+        };
+        go_on(self, batch, &partners.collect_vec())
     }
 
-    fn write_columns(&mut self, batch: RowBatch<'_, 'a>) -> Option<Result<()>> {
+    fn find_partners(&mut self, table: &LookupTable, keys: &[Expr], columns: JoinedColumns) -> Option<Partners> {
+        let [mut computed, mut printed] = [Vec::new(), Vec::new()];
+        if let [key] = keys {
+            let key = self.evaluate(key, columns, &mut computed)?;
+            return table.partners(&key.cells().texts(columns.rows, &mut printed));
+        }
+        let keys = self.texts(columns, &mut computed, |evaluator, row, out| {
+            keys.iter().try_for_each(|key| {
+                printed.clear();
+                evaluator.write(key, row, &mut printed).map(|()| add_to_key(&printed, out))
+            })
+        });
+        table.partners(&keys?)
+    }
+
+    fn write_columns(&mut self, batch: RowBatch<'_, 'a>, partners: &[Partners]) -> Option<Result<()>> {
         let selection = self.selection;
-        let items = selection.keys.iter().chain(&selection.values);
-        let texts = FieldTexts::new(batch.columns);
         let mut buffers = vec![Vec::new(); selection.keys.len() + selection.values.len()];
-        let columns = items.zip(&mut buffers).map(|(item, buffer)| self.evaluate(item, batch, &texts, buffer));
-        let columns: Vec<_> = columns.collect::<Option<_>>()?;
+        let mut columns = Vec::new();
+        for (item, buffer) in selection.keys.iter().chain(&selection.values).zip(&mut buffers) {
+            let column = self.evaluate(item, batch.joined(partners), buffer)?;
+            if !(batch.plain && matches!(item, Expr::Field(_)) || needs_no_escape(column.cells())) {
+                return None;
+            }
+            columns.push(column);
+        }
         let mut cells = columns.iter().map(Column::cells).collect_vec();
         if let Some(tag) = selection.tag() {
             cells.insert(selection.keys.len(), Cells::Constant(tag));
@@ -149,36 +196,64 @@ impl<'a> Emitter<'a, '_> {
         Some(self.batch.push_columns(&ColumnBatch { rows: batch.columns.rows, keys, values }, batch.position_of))
     }
 
-    /// The cells of one key or value, unless one of them is bad or needs an escape.
+    /// The value of `expr` in each row, unless one is bad.
     fn evaluate<'c>(
         &mut self,
-        item: &'c Expr,
-        batch: RowBatch<'c, '_>,
-        texts: &FieldTexts,
+        expr: &'c Expr,
+        columns: JoinedColumns<'c>,
         buffer: &'c mut Vec<u8>,
     ) -> Option<Column<'c>> {
-        if let Some(cells) = batch.columns.cells(item) {
-            let is_plain = match cells {
-                Cells::Texts(texts) => batch.plain || texts.iter().all(|text| is_plain(text)),
-                Cells::Numbers(_) => true,
-                Cells::Coded(codes, dictionary) => {
-                    dictionary.is_plain() || codes.iter().all(|&code| is_plain(dictionary.text(code)))
-                }
-                Cells::Constant(text) => is_plain(text),
-            };
-            return is_plain.then_some(Column::Given(cells));
+        if let Some(cells) = columns.cells(expr) {
+            return Some(Column::Given(cells));
         }
-        if let Some(numbers) = (item.kind() == Kind::Number).then(|| batch.columns.numbers(item)).flatten() {
+        if let Some(numbers) = (expr.kind() == Kind::Number).then(|| columns.numbers(expr)).flatten() {
             return Some(Column::Numbers(numbers));
         }
-        let mut ends = Vec::with_capacity(batch.columns.rows + 1);
-        ends.push(0);
-        for row in 0..batch.columns.rows {
-            self.evaluator.write(item, &|field| texts.get(field, row), buffer).ok()?;
-            ends.push(Some(buffer.len()).filter(|&length| length <= MOST_BYTES)?);
-        }
+        self.texts(columns, buffer, |evaluator, row, out| evaluator.write(expr, row, out)).map(Column::Texts)
+    }
+
+    /// What `write` appends to `buffer` for each row.
+    fn texts<'c>(
+        &mut self,
+        columns: JoinedColumns,
+        buffer: &'c mut Vec<u8>,
+        mut write: impl for<'r> FnMut(&mut Evaluator, &dyn Fn(usize) -> &'r [u8], &mut Vec<u8>) -> Result<(), Problem>,
+    ) -> Option<Vec<&'c [u8]>> {
+        let ends = self.each_row(columns, |evaluator, row| {
+            write(evaluator, row, buffer)?;
+            if buffer.len() <= MOST_BYTES { Ok(buffer.len()) } else { Err(Problem::new()) }
+        })?;
         let buffer = &buffer[..];
-        is_plain(buffer).then(|| Column::Texts(ends.windows(2).map(|bounds| &buffer[bounds[0]..bounds[1]]).collect()))
+        let mut start = 0;
+        Some(ends.into_iter().map(|end| &buffer[std::mem::replace(&mut start, end)..end]).collect())
+    }
+
+    /// What `work` makes of each row, unless it has a problem with one.
+    fn each_row<T>(
+        &mut self,
+        columns: JoinedColumns,
+        mut work: impl for<'r> FnMut(&mut Evaluator, &dyn Fn(usize) -> &'r [u8]) -> Result<T, Problem>,
+    ) -> Option<Vec<T>> {
+        let texts = FieldTexts::new(columns.fields);
+        let mut results = Vec::with_capacity(columns.rows);
+        for row in 0..columns.rows {
+            for (cursor, partners) in self.evaluator.cursors.iter_mut().zip(columns.partners) {
+                cursor.partner = Some(partners.rows[row]).filter(|&partner| partner != ABSENT).map(|it| it as usize);
+            }
+            results.push(work(&mut self.evaluator, &|field| texts.get(field, row)).ok()?);
+        }
+        Some(results)
+    }
+}
+
+fn needs_no_escape(cells: Cells) -> bool {
+    match cells {
+        Cells::Texts(texts) => texts.iter().all(|text| is_plain(text)),
+        Cells::Numbers(_) => true,
+        Cells::Coded(codes, dictionary) => {
+            dictionary.is_plain() || codes.iter().all(|&code| is_plain(dictionary.text(code)))
+        }
+        Cells::Constant(text) => is_plain(text),
     }
 }
 
@@ -221,8 +296,8 @@ struct FieldTexts<'a> {
 }
 
 impl<'a> FieldTexts<'a> {
-    fn new(columns: FieldColumns<'a>) -> Self {
-        Self { fields: columns.fields, printed: vec![OnceCell::new(); columns.fields.len()] }
+    fn new(fields: &'a [Cells<'a>]) -> Self {
+        Self { fields, printed: vec![OnceCell::new(); fields.len()] }
     }
 
     #[inline]

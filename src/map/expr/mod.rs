@@ -17,7 +17,7 @@ pub use self::field::{Field, Step, TypedStep};
 pub(super) use self::field::{listed, nearest, same_name};
 pub use self::function::Function;
 pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses, column_reference};
-pub(super) use self::vector::FieldColumns;
+pub(super) use self::vector::{FieldColumns, JoinedColumns};
 use super::Pattern;
 use super::lookup::LookupTable;
 use crate::decimal::Decimal;

@@ -9,6 +9,7 @@ use std::iter::zip;
 use super::compare::{Comparison, Method};
 use super::{Expr, Operator};
 use crate::decimal::Plain;
+use crate::map::lookup::Partners;
 use crate::os::simd;
 use crate::record::columns::Cells;
 
@@ -19,7 +20,15 @@ pub struct FieldColumns<'a> {
     pub fields: &'a [Cells<'a>],
 }
 
-impl<'a> FieldColumns<'a> {
+/// Such rows, with their partners in the selection's first lookups.
+#[derive(Clone, Copy)]
+pub struct JoinedColumns<'a> {
+    pub rows: usize,
+    pub fields: &'a [Cells<'a>],
+    pub partners: &'a [Partners],
+}
+
+impl<'a> JoinedColumns<'a> {
     /// For each row, whether `condition` holds.
     pub fn test(self, condition: &Expr) -> Option<Vec<bool>> {
         let fold = |conditions: &[Expr], join: fn(bool, bool) -> bool| {
@@ -60,6 +69,9 @@ impl<'a> FieldColumns<'a> {
     pub fn cells(self, expr: &'a Expr) -> Option<Cells<'a>> {
         match expr {
             Expr::Field(field) => Some(self.fields[*field]),
+            Expr::Looked(lookup, table, column) => {
+                Some(Cells::Coded(&self.partners[*lookup].codes[*column], table.dictionary(*column)))
+            }
             Expr::Text(text) | Expr::Folder(text) | Expr::Date(text) | Expr::Number(_, text) => {
                 Some(Cells::Constant(text))
             }
@@ -67,9 +79,9 @@ impl<'a> FieldColumns<'a> {
         }
     }
 
-    pub fn numbers(self, expr: &Expr) -> Option<Cow<'a, [Plain]>> {
+    pub fn numbers(self, expr: &'a Expr) -> Option<Cow<'a, [Plain]>> {
         match expr {
-            Expr::Field(field) => self.fields[*field].numbers(self.rows),
+            Expr::Field(_) | Expr::Looked(..) => self.cells(expr)?.numbers(self.rows),
             Expr::Number(number, _) => Some(vec![Plain::from_decimal(number)?; self.rows].into()),
             Expr::Arithmetic(first, others) => {
                 others.iter().try_fold(self.numbers(first)?, |left, (operator, right)| {

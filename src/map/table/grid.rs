@@ -25,6 +25,7 @@ struct Seen {
     borders: usize,
     line_ends: usize,
     quotes: bool,
+    crs: bool,
     /// A doubled quote, a quoted line end or a tab, which need decoding or an escape.
     specials: bool,
     /// A quote in the middle of a field, or a lone CR.
@@ -39,7 +40,8 @@ impl<'a> Grid<'a> {
     /// Reads the first rows of `text`, and returns whether they make a grid.
     pub fn read(&mut self, text: &'a [u8]) -> bool {
         self.window = &text[..text.len().min(WINDOW)];
-        self.starts.resize(self.starts.len().max(self.window.len() + 1), 0);
+        // The second half only lets a column be read in steps of a whole row.
+        self.starts.resize(self.starts.len().max(2 * self.window.len() + 1), 0);
         let Self { separator, quote, window, .. } = *self;
         let starts = &mut self.starts[1..];
         self.seen = widest(
@@ -87,13 +89,11 @@ impl<'a> Grid<'a> {
     /// One field of each row. A quoted one lacks its outer quotes.
     pub fn column(&self, column: usize) -> Vec<&'a [u8]> {
         let Self { window, width, rows, .. } = *self;
-        let starts = &self.starts[column..];
-        let fields = (0..rows).map(|row| {
-            let bounds = &starts[row * width..][..2];
-            &window[bounds[0].into()..usize::from(bounds[1]) - 1]
-        });
-        let mut cells: Vec<_> = fields.collect();
-        if column + 1 == width {
+        let starts = self.starts[column..].chunks_exact(width).take(rows);
+        let ends = self.starts[column + 1..].chunks_exact(width);
+        let mut cells = Vec::with_capacity(rows);
+        cells.extend(starts.zip(ends).map(|(start, end)| &window[start[0].into()..usize::from(end[0]) - 1]));
+        if self.seen.crs && column + 1 == width {
             for cell in &mut cells {
                 *cell = &cell[..cell.len() - usize::from(cell.last() == Some(&b'\r'))];
             }
@@ -136,6 +136,7 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
             faults |= follows_closing & !(borders | quotes | crs);
             after_closing = closing >> 63;
             still_inside = inside >> 63;
+            seen.crs |= crs != 0;
             seen.quotes |= quotes != 0;
         }
         after_border = borders >> 63;

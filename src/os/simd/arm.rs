@@ -41,6 +41,11 @@ impl Vectors {
     pub fn positions(self, mask: u64, base: u16, out: &mut [u16; 64]) -> usize {
         plain::Vectors.positions(mask, base, out)
     }
+
+    #[inline(always)]
+    pub fn four_numbers(self, _: &[&[u8]; 4]) -> Option<[[i64; 2]; 4]> {
+        None
+    }
 }
 
 /// For each byte that is one of `wanted`, the bit that it has in its byte of a mask.

@@ -122,6 +122,7 @@ mod tests {
                 let copy = slice.to_vec();
                 assert_eq!(first_16(slice), plain::first_16(&copy));
                 assert!(equal(slice, &copy) && compare(&copy, slice).is_eq() && find(0, slice).is_none());
+                assert_eq!(widest(|it| it.four_numbers(&[slice; 4])), widest(|it| it.four_numbers(&[&copy[..]; 4])));
                 let mut buffer = Vec::with_capacity(100);
                 append(&mut buffer, slice);
                 assert_eq!(buffer, copy);

@@ -45,6 +45,12 @@ impl Vectors {
         }
         count
     }
+
+    /// A short cut that may decline: the units and the scale that `Plain::parse` finds in each text.
+    #[inline(always)]
+    pub fn four_numbers(self, _: &[&[u8]; 4]) -> Option<[[i64; 2]; 4]> {
+        None
+    }
 }
 
 pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {

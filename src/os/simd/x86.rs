@@ -131,6 +131,57 @@ impl Vectors {
         }
         count
     }
+
+    #[inline(always)]
+    pub fn four_numbers(self, texts: &[&[u8]; 4]) -> Option<[[i64; 2]; 4]> {
+        // A mask has 16 bits for each text.
+        const LOWEST: u64 = 0x0001_0001_0001_0001;
+        const HIGHEST: u64 = LOWEST << 15;
+        let has_any = |mask: u64| ((((mask & !HIGHEST) + !HIGHEST) | mask) & HIGHEST) >> 15;
+        let [a, b, c, d] = [texts[0].len(), texts[1].len(), texts[2].len(), texts[3].len()];
+        if self.0 != Level::Avx512 || a.wrapping_sub(1) | b.wrapping_sub(1) | c.wrapping_sub(1) | d.wrapping_sub(1) > 15
+        {
+            return None;
+        }
+        // SAFETY: the level proves the instructions, and a masked load touches only the bytes of its text.
+        unsafe {
+            // Each text goes to the end of its quarter.
+            let mut bytes = _mm512_setzero_si512();
+            let (mut filled, mut firsts) = (0, 0);
+            for (quarter, text) in texts.iter().enumerate() {
+                let start = 16 * (quarter + 1) - text.len();
+                let mask = _bzhi_u64(!0, text.len() as u32) << start;
+                bytes = _mm512_mask_loadu_epi8(bytes, mask, text.as_ptr().wrapping_sub(start).cast());
+                filled |= mask;
+                firsts |= 1 << start;
+            }
+            let values = _mm512_sub_epi8(bytes, _mm512_set1_epi8(b'0' as i8));
+            let digits = _mm512_cmplt_epu8_mask(values, _mm512_set1_epi8(10));
+            let points = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(b'.' as i8));
+            let minuses = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(b'-' as i8)) & firsts;
+            let with_point = has_any(points);
+            let before_point = points - with_point;
+            if (digits | points | minuses) ^ filled | before_point & points | has_any(digits) ^ LOWEST != 0 {
+                return None;
+            }
+            // The digits before a point move up into its place.
+            let values = _mm512_maskz_mov_epi8(digits, values);
+            let values = _mm512_mask_mov_epi8(values, before_point | points, _mm512_bslli_epi128::<1>(values));
+            let pairs = _mm512_maddubs_epi16(values, _mm512_set1_epi16(1 << 8 | 10));
+            let fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(1 << 16 | 100));
+            let eights = _mm512_madd_epi16(_mm512_packs_epi32(fours, fours), _mm512_set1_epi32(1 << 16 | 10_000));
+            let units = _mm512_add_epi64(
+                _mm512_mul_epu32(eights, _mm512_set1_epi64(100_000_000)),
+                _mm512_srli_epi64::<32>(eights),
+            );
+            let zero = _mm512_setzero_si512();
+            let units = _mm512_mask_sub_epi64(units, _pext_u64(has_any(minuses), LOWEST * 3) as u8, zero, units);
+            let decimals = (with_point * 0xffff) & !(before_point | points);
+            let counts = _mm512_sad_epu8(_mm512_maskz_set1_epi8(decimals, 1), zero);
+            let scales = _mm512_add_epi64(counts, _mm512_bslli_epi128::<8>(counts));
+            Some(transmute::<__m512i, [[i64; 2]; 4]>(_mm512_mask_mov_epi64(units, 0b1010_1010, scales)))
+        }
+    }
 }
 
 #[inline(always)]
@@ -146,26 +197,30 @@ pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {
     }
 }
 
-/// Loads 32 bytes, some of which may lie beyond any Rust object; hence the assembly.
+/// Loads 16 bytes, some of which may lie beyond any Rust object; hence the assembly.
 ///
 /// # Safety
 /// The bytes must be in a readable page, and those beyond the object must be discarded.
 #[inline(always)]
-pub unsafe fn load_32(address: *const u8) -> [__m128i; 2] {
-    let (first, second);
+unsafe fn load_16(address: *const u8) -> __m128i {
+    let lane;
     unsafe {
-        asm!(
-            "movdqu {0}, [{2}]", "movdqu {1}, [{2} + 16]", out(xmm_reg) first, out(xmm_reg) second, in(reg) address,
-            options(pure, readonly, nostack, preserves_flags)
-        );
+        asm!("movdqu {}, [{}]", out(xmm_reg) lane, in(reg) address, options(pure, readonly, nostack, preserves_flags));
     }
-    [first, second]
+    lane
+}
+
+/// # Safety
+/// As for [`load_16`].
+#[inline(always)]
+pub unsafe fn load_32(address: *const u8) -> [__m128i; 2] {
+    unsafe { [load_16(address), load_16(address.wrapping_add(16))] }
 }
 
 /// Loads 16 bytes as words, which take longer to get out of a vector than to load.
 ///
 /// # Safety
-/// As for [`load_32`].
+/// As for [`load_16`].
 #[inline(always)]
 pub unsafe fn load_words(address: *const u8) -> (u64, u64) {
     let (low, high);

@@ -185,7 +185,7 @@ impl Text<'_> {
 pub fn count_line_ends(bytes: &[u8], line_end: LineEnd) -> usize {
     let is_lone = |&cr: &usize| bytes.get(cr + 1) != Some(&b'\n');
     let lone_crs = if line_end == LineEnd::Hadoop { memchr_iter(b'\r', bytes).filter(is_lone).count() } else { 0 };
-    memchr_iter(line_end.byte(), bytes).count() + lone_crs
+    crate::record::scan::count(line_end.byte(), bytes) + lone_crs
 }
 
 /// The records that a [`Parser`] finds in a list of inputs.

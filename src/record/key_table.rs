@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
+use super::{BATCH, Record};
 use crate::os::release;
 use crate::os::simd::{first_16, prefetch};
-use crate::record::{BATCH, Record};
 
 /// A key of up to 15 bytes, padded, with its length in the last byte. For a longer one: its place
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
@@ -19,6 +19,9 @@ type Packed = [u8; 16];
 
 /// The number of no group.
 pub const ABSENT: u32 = u32::MAX;
+
+/// A table of fewer keys stays in the second-level cache.
+const CACHED_KEYS: usize = 1 << 14;
 
 const LONG: u64 = 0xff << 56;
 /// Equal to no key; what an empty slot leads to, and what a forgotten key becomes.
@@ -80,6 +83,20 @@ impl Keyed for &[u8] {
     }
 }
 
+/// The keys of a batch that a quick look has not found, and what it has worked out for them.
+struct Unsettled {
+    indices: Indices,
+    packed: [Packed; BATCH],
+    hashes: [u32; BATCH],
+}
+
+impl Default for Unsettled {
+    fn default() -> Self {
+        Self { indices: Indices::default(), packed: [[0; 16]; BATCH], hashes: [0; BATCH] }
+    }
+}
+
+#[derive(Debug)]
 pub struct KeyTable {
     /// By hash, with linear probing; zero if empty. The length is a power of two.
     slots: Vec<u32>,
@@ -126,27 +143,80 @@ impl KeyTable {
         keys.fill(NO_KEY);
     }
 
-    /// Finds or assigns the number of each key. The table must be dropped before its [`size`](Self::size) passes 1 GiB.
+    /// Whether the next batch of keys might find no room.
+    pub fn is_full(&self) -> bool {
+        self.len() > INDEX as usize - 2 * BATCH || self.arena.len() > 1 << 30
+    }
+
+    /// Finds or assigns the number of each key. The table must not be [full](Self::is_full).
     pub fn number(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
+        let mut unsettled = Unsettled::default();
         for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
-            if 3 * (self.keys.len() + records.len()) > self.slots.len() {
+            // A small table is kept so empty that a key is nearly always in one of two slots.
+            let slots_for_each = if self.len() < CACHED_KEYS / 4 { 8 } else { 3 };
+            if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
                 self.grow();
             }
-            self.look_up::<true>(records, groups);
+            self.look_up(records, groups, &mut unsettled);
+            for index in unsettled.indices.iter() {
+                let (key, packed, hash) = (records[index].key(), unsettled.packed[index], unsettled.hashes[index]);
+                groups[index] =
+                    self.probe(key, packed, hash).unwrap_or_else(|slot| self.insert(slot, key, packed, hash));
+            }
         }
     }
 
-    /// The same for at most [`BATCH`] keys, but one that is not here gets [`ABSENT`].
-    pub fn find(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
-        self.look_up::<false>(records, groups);
+    /// The same, but a key that is not here gets [`ABSENT`].
+    pub fn find(&self, records: &[impl Keyed], groups: &mut [u32]) {
+        let mut unsettled = Unsettled::default();
+        for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
+            self.look_up(records, groups, &mut unsettled);
+            for index in unsettled.indices.iter() {
+                let found = self.probe(records[index].key(), unsettled.packed[index], unsettled.hashes[index]);
+                groups[index] = found.unwrap_or(ABSENT);
+            }
+        }
+    }
+
+    pub fn find_one(&self, key: &[u8]) -> Option<u32> {
+        let (first, second) = self.pack(key);
+        self.probe(key, from_words(first, second), self.hash(first, second)).ok()
+    }
+
+    /// Gives most keys their numbers, and lists the others.
+    #[inline(always)]
+    fn look_up(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
+        unsettled.indices.count = 0;
+        if self.len() < CACHED_KEYS {
+            self.look_up_each(records, groups, unsettled);
+        } else {
+            self.look_up_in_passes(records, groups, unsettled);
+        }
+    }
+
+    /// For a table that is in the cache, where passes would only add work.
+    #[inline(always)]
+    fn look_up_each(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
+        let mask = self.slots.len() - 1;
+        for (index, (record, group)) in records.iter().zip(groups).enumerate() {
+            let (first, second) = self.pack(record.key());
+            let hash = self.hash(first, second);
+            let [home, next] = [self.slots[hash as usize & mask], self.slots[(hash as usize + 1) & mask]];
+            let found = select_unpredictable(home ^ hash <= INDEX, home, next) & INDEX;
+            *group = found.wrapping_sub(1);
+            if words(self.keys[found as usize]) != (first, second) {
+                unsettled.indices.push_if(true, index);
+                unsettled.packed[index] = from_words(first, second);
+                unsettled.hashes[index] = hash;
+            }
+        }
     }
 
     #[inline(always)]
-    fn look_up<const ADDS: bool>(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
-        let mut packed = [NO_KEY; BATCH];
-        let mut hashes = [0; BATCH];
+    fn look_up_in_passes(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
+        let Unsettled { indices: unlikely, packed, hashes } = unsettled;
         let mask = self.slots.len() - 1;
-        for ((record, packed), hash) in records.iter().zip(&mut packed).zip(&mut hashes) {
+        for ((record, packed), hash) in records.iter().zip(&mut *packed).zip(&mut *hashes) {
             let (first, second) = self.pack(record.key());
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
@@ -157,20 +227,19 @@ impl KeyTable {
             let home = self.slots.as_ptr().wrapping_add(*hash as usize & mask);
             [home, home.wrapping_add(1)].into_iter().for_each(prefetch);
         }
-        for (group, &hash) in groups.iter_mut().zip(&hashes) {
+        for (group, &hash) in groups.iter_mut().zip(&*hashes) {
             let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
             *group = select_unpredictable(home ^ hash <= INDEX, home, next) & INDEX;
             prefetch(self.keys.as_ptr().wrapping_add(*group as usize));
         }
         // Most keys are short and in one of those two slots. The others are listed without a branch.
         let mut missed = Indices::default();
-        for (index, (group, packed)) in groups.iter_mut().zip(&packed).enumerate() {
+        for (index, (group, packed)) in groups.iter_mut().zip(&*packed).enumerate() {
             missed.push_if(self.keys[*group as usize] != *packed, index);
             *group = group.wrapping_sub(1);
         }
         // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
         let mut likely = Indices::default();
-        let mut unlikely = Indices::default();
         for index in missed.iter() {
             let (place, second) = words(self.keys[groups[index].wrapping_add(1) as usize]);
             let is_likely = (second >= LONG) & (second == words(packed[index]).1);
@@ -182,12 +251,9 @@ impl KeyTable {
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
         }
-        for index in unlikely.iter() {
-            groups[index] = self.probe::<ADDS>(records[index].key(), packed[index], hashes[index]);
-        }
         for index in likely.iter() {
             if self.key(groups[index] as usize) != records[index].key() {
-                groups[index] = self.probe::<ADDS>(records[index].key(), packed[index], hashes[index]);
+                unlikely.push_if(true, index);
             }
         }
     }
@@ -216,20 +282,23 @@ impl KeyTable {
         ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.seeds[2]) >> 32) as u32
     }
 
+    /// The number of `key`, or else the empty slot where it belongs.
     #[inline(always)]
-    fn probe<const ADDS: bool>(&mut self, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
-        let second = words(packed).1;
+    fn probe(&self, key: &[u8], packed: Packed, hash: u32) -> Result<u32, usize> {
         let mask = self.slots.len() - 1;
         let mut slot = hash as usize & mask;
         while let found @ 1.. = self.slots[slot] {
             if found ^ hash <= INDEX && self.holds(found & INDEX, key, packed) {
-                return (found & INDEX) - 1;
+                return Ok((found & INDEX) - 1);
             }
             slot = (slot + 1) & mask;
         }
-        if !ADDS {
-            return ABSENT;
-        }
+        Err(slot)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, slot: usize, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
+        let second = words(packed).1;
         if second >= LONG {
             packed = from_words((key.len() as u64) << 32 | self.arena.len() as u64, second);
             self.arena.extend_from_slice(key);
@@ -271,10 +340,11 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(30))]
+        #![proptest_config(ProptestConfig::with_cases(12))]
 
         #[test]
-        fn keys_are_numbered_as_first_seen(keys in prop::collection::vec("(.{13})?[\0ab]{0,6}|x{14,17}[0-9]?", 0..2000)) {
+        fn keys_are_numbered_as_first_seen(keys in prop::collection::vec("(.{13})?[\0ab]{0,6}|x{14,17}[0-9]?", 0..2000), filler in prop::sample::select(vec![0, CACHED_KEYS - 100])) {
+            let keys = (0..filler).map(|index| format!("filler {index}")).chain(keys).collect_vec();
             let mut table = KeyTable::default();
             let distinct = keys.iter().unique().collect_vec();
             for keys in keys.chunks(BATCH) {
