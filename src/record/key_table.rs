@@ -120,6 +120,10 @@ impl KeyTable {
         self.keys.len() - 1
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The memory held, allowing for the eight slots that a key may have just after they grow.
     pub fn size(&self) -> usize {
         (size_of::<Packed>() + size_of::<[u32; 8]>()) * self.keys.len() + self.arena.len()
