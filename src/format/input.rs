@@ -18,6 +18,7 @@ use crate::io::peek::Peek;
 use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::decode::{Decoding, encoding_of};
 use crate::record::scan::LineEnd;
+use crate::record::text::KeyedLines;
 use crate::record::{Context, Record, Sink, Source, drain};
 
 #[derive(Clone, Debug)]
@@ -42,6 +43,8 @@ pub enum RecordReader {
     /// Sequence files or text, with the kinds of the first file.
     Auto(LineParser, Kinds),
     Xml(Marks),
+    /// `mr-map parquet` reads the row groups that start in a split, so there are no records to give it.
+    Parquet,
 }
 
 impl RecordReader {
@@ -77,7 +80,7 @@ impl InputFormat {
             RecordReader::Lines(LineParser { key: LineKey::Before(_), .. }) => Kinds::TEXT,
             RecordReader::Lines(_) => Kinds::LINES,
             RecordReader::Sequence(kinds) | RecordReader::Auto(_, kinds) => *kinds,
-            RecordReader::SequenceAsText | RecordReader::Xml(_) => Kinds::TEXT,
+            RecordReader::SequenceAsText | RecordReader::Xml(_) | RecordReader::Parquet => Kinds::TEXT,
         }
     }
 
@@ -93,6 +96,10 @@ impl InputFormat {
         }
     }
 
+    pub fn reads_parquet(&self) -> bool {
+        matches!(self.reader, RecordReader::Parquet)
+    }
+
     pub fn skips_folders(&self) -> bool {
         matches!(self.splitter, Splitter::Combined(_))
     }
@@ -102,7 +109,7 @@ impl InputFormat {
         let total: u64 = files.iter().map(|file| file.length).sum();
         let mut ranges = Vec::new();
         for file in files {
-            if !self.reader.reads_as_sequence(file) {
+            if !self.reader.reads_as_sequence(file) && !self.reads_parquet() {
                 file.content.expect_text(&Input::named(file.name()).name())?;
             }
             let room = MOST_TASKS + 1 - ranges.len();
@@ -161,6 +168,9 @@ impl InputFormat {
 
     pub fn open(&self, split: &Split, context: &Context) -> Result<Box<dyn Source>> {
         let first = &split.pieces[0];
+        if self.reads_parquet() {
+            return Ok(Box::new(Blocks::new(Vec::new(), KeyedLines::default(), ReadOptions::default(), context)));
+        }
         if let Some(parser) = self.line_parser(&first.file) {
             let inputs = split.pieces.iter().map(|range| parser.input(range, context)).try_collect()?;
             let line_end = match parser.delimiter.as_deref() {

@@ -11,6 +11,7 @@ pub mod input;
 pub mod java;
 mod kind;
 pub mod lines;
+pub mod parquet;
 pub mod sequence;
 pub mod split;
 pub mod table;

@@ -1,4 +1,4 @@
-//! The formats that we know by name, but can neither read nor write.
+//! The formats that we know by name, and that are not to be taken for text.
 
 use std::ffi::OsStr;
 
@@ -20,6 +20,13 @@ pub const TAR: Foreign = Foreign {
     remedy: "unpack it, or pipe its files in with `tar -xOf`",
     signatures: &[],
     suffixes: &["tar", "tgz", "tbz", "tbz2", "txz", "tzst"],
+};
+
+pub const PARQUET: Foreign = Foreign {
+    name: "a Parquet file",
+    remedy: "read it with `mr-map parquet`, which in a job is the mapper, or with --from parquet",
+    signatures: &[b"PAR1", b"PARE"],
+    suffixes: &["parquet"],
 };
 
 pub const ALL: &[Foreign] = &[
@@ -75,7 +82,7 @@ pub const ALL: &[Foreign] = &[
         signatures: &[b"\xff\x06\0\0sNaPpY", b"\x82SNAPPY\0"],
         suffixes: &["sz"],
     },
-    Foreign { name: "a Parquet file", remedy: EXPORT, signatures: &[b"PAR1", b"PARE"], suffixes: &["parquet"] },
+    PARQUET,
     Foreign { name: "an ORC file", remedy: EXPORT, signatures: &[b"ORC"], suffixes: &["orc"] },
     Foreign { name: "an Avro file", remedy: EXPORT, signatures: &[b"Obj\x01"], suffixes: &["avro"] },
     Foreign { name: "an Arrow file", remedy: EXPORT, signatures: &[b"ARROW1\0\0"], suffixes: &["arrow", "feather"] },

@@ -16,6 +16,7 @@ mod heading;
 mod json;
 mod lookup;
 mod matches;
+mod parquet;
 mod pattern;
 mod selection;
 mod skipper;
@@ -33,6 +34,7 @@ use self::heading::Schema;
 use self::json::Framing;
 pub use self::json::{STRING_MARK, is_json_literal};
 pub use self::lookup::Lookup;
+use self::parquet::ParquetRows;
 pub use self::pattern::Pattern;
 use self::selection::STDIN;
 pub use self::selection::{JoinSide, Request, Selection, Values, list_files};
@@ -45,7 +47,7 @@ use crate::record::blocks::{Blocks, JoinedMarks, Origin, Parser, ReadOptions, Te
 use crate::record::cell::ColumnKind;
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
-use crate::record::{Context, Counter, Sink};
+use crate::record::{Context, Counter, Sink, Source};
 
 #[derive(Clone, Debug)]
 pub enum Cutter {
@@ -54,6 +56,7 @@ pub enum Cutter {
     Table(Table),
     Regex(Pattern),
     Json,
+    Parquet,
 }
 
 impl Cutter {
@@ -72,6 +75,7 @@ impl Cutter {
             Self::Table(table) => table.columns(fields),
             Self::Regex(pattern) => matches::columns(pattern, fields).map(Some),
             Self::Json => json::columns(fields).map(Some),
+            Self::Parquet => Ok(None),
         }
     }
 }
@@ -212,13 +216,13 @@ impl Mapper {
     }
 
     /// The records of `inputs`.
-    pub fn source(&self, inputs: Vec<Input>, start: Start, context: &Context) -> Blocks<Pass<'_>> {
-        Pass::new(self, None, start, context).over(inputs)
+    pub fn source(&self, inputs: Vec<Input>, start: Start, context: &Context) -> Box<dyn Source + '_> {
+        Pass::new(self, None, start, context).records(inputs)
     }
 
     /// The records of `input`, which is one piece of `file`, whatever messages call it.
-    pub fn split<'a>(&'a self, input: Input, file: &'a Path, start: Start, context: &Context) -> Blocks<Pass<'a>> {
-        Pass::new(self, Some(file), start, context).over(vec![input])
+    pub fn split<'a>(&'a self, input: Input, file: &'a Path, start: Start, context: &Context) -> Box<dyn Source + 'a> {
+        Pass::new(self, Some(file), start, context).records(vec![input])
     }
 
     fn path_of<'a>(&'a self, origin: &'a Origin) -> &'a Path {
@@ -256,6 +260,13 @@ pub struct InputState<'m> {
 impl<'m> Pass<'m> {
     fn new(mapper: &'m Mapper, file: Option<&'m Path>, start: Start, context: &Context) -> Self {
         Self { mapper, file, paths: Arc::default(), start, is_totals_pass: false, context: context.clone() }
+    }
+
+    fn records(self, inputs: Vec<Input>) -> Box<dyn Source + 'm> {
+        match self.mapper.cutter {
+            Cutter::Parquet => Box::new(ParquetRows::new(self, inputs)),
+            _ => Box::new(self.over(inputs)),
+        }
     }
 
     fn over(self, inputs: Vec<Input>) -> Blocks<Self> {
@@ -317,6 +328,8 @@ impl<'m> Parser for Pass<'m> {
             Cutter::Regex(pattern) => matches::cut(pattern, text.bytes, &mut emitter),
             Cutter::Table(_) => binding.layout.iter().try_for_each(|layout| layout.cut(&mut emitter)),
             Cutter::Json => state.framing.into_iter().try_for_each(|framing| json::cut(framing, &mut emitter)),
+            // It reads no text, and has a source of its own.
+            Cutter::Parquet => Ok(()),
         }?;
         self.context.count(Counter::MapOutputRecords, emitter.finish()?);
         Ok(())

@@ -121,6 +121,12 @@ pub trait Source: Sync {
     }
 }
 
+impl<S: Source + ?Sized> Source for Box<S> {
+    fn reader(&self) -> Box<dyn Reader + '_> {
+        (**self).reader()
+    }
+}
+
 /// One thread's access to a [`Source`].
 pub trait Reader {
     /// Takes the next stretch, of about `size` bytes; false at the end. Threads take turns here,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{BoundStage, Operator, StageOptions, Tool};
 use crate::error::{Error, Result};
+use crate::format::parquet;
 use crate::format::table::Rows;
 use crate::hadoop::cluster::map_combiner::MapCombiner;
 use crate::hadoop::settings::{MAP_KEY_FIELDS, NO_SPLITS};
@@ -80,7 +81,11 @@ pub(super) fn run(stage: &BoundStage, mapper: &Mapper, task: Option<&Task>) -> R
     }
     let BoundStage { options, cut: KeyCut { separator, .. }, .. } = stage;
     // A task is given its input by the job, whatever files lie in its folder.
-    let inputs = if task.is_some() { Input::list(&options.files)? } else { mapper.list_inputs(&options.files)? };
+    let inputs = match task {
+        Some(task) if matches!(mapper.cutter(), Cutter::Parquet) => parquet::inputs_of(task, &options.files)?,
+        Some(_) => Input::list(&options.files)?,
+        None => mapper.list_inputs(&options.files)?,
+    };
     let mid_file = task.is_some_and(Task::is_later_split) && inputs.iter().any(|input| matches!(input, Input::Stdin));
     let start = if mid_file { Start::MidFile } else { Start::Top };
     let layout = if mapper.has_values() { Layout::Joined(separator.clone()) } else { Layout::KeyOnly };

@@ -10,7 +10,8 @@ use encoding_rs::Encoding;
 
 use super::Tool;
 use super::progress::Progress;
-use crate::error::{Result, tell};
+use crate::error::{Error, Result, tell};
+use crate::format::parquet::Means;
 use crate::format::table::{Rows, Style, TableFormat, TableWriter};
 use crate::hadoop::Task;
 use crate::hadoop::settings::SORT_MB;
@@ -101,7 +102,7 @@ impl StageOptions {
 
     /// The format that is asked of a stage which would otherwise write records.
     pub fn asked_format(&self) -> Option<TableFormat> {
-        self.to
+        self.to.or(self.stated_format().filter(|&format| format == TableFormat::Parquet))
     }
 
     /// The format that `--to` or the output's suffix names.
@@ -123,6 +124,12 @@ impl StageOptions {
         self.output.is_none() && io::stdout().is_terminal()
     }
 
+    /// What a writer of Parquet may use.
+    pub fn means(&self) -> Means {
+        let folder = self.scratch_folders.first().cloned().unwrap_or_else(std::env::temp_dir);
+        Means { folder, threads: self.threads(None), memory: self.memory(None) }
+    }
+
     /// Lets `fill` write `rows` to `output` as a table.
     pub fn write_table(
         &self,
@@ -131,7 +138,10 @@ impl StageOptions {
         output: &Output,
         fill: impl FnOnce(&MakeSink) -> Result<()>,
     ) -> Result<()> {
-        let style = Style { format, separator: self.separator.clone(), line_end: self.line_end };
+        if format == TableFormat::Parquet && self.writes_to_terminal() {
+            return Err(Error::Usage("Parquet is not for a terminal; name a file with -o".into()));
+        }
+        let style = Style { format, separator: self.separator.clone(), line_end: self.line_end, means: self.means() };
         TableWriter::new(&style, &rows, output).write(fill)
     }
 

@@ -93,6 +93,8 @@ pub enum CutterName {
     Regex,
     /// Each object of JSON Lines or of a JSON array; fields are paths such as user.name
     Json,
+    /// Each row of a Parquet file; fields have names and numbers, and paths lead into structs, lists and maps
+    Parquet,
 }
 
 impl fmt::Display for CutterName {
@@ -166,6 +168,7 @@ impl ReadingArgs {
                 Cutter::Regex(Pattern::new(pattern).map_err(|error| Error::Usage(error.to_string()))?)
             }
             CutterName::Json => Cutter::Json,
+            CutterName::Parquet => Cutter::Parquet,
         })
     }
 

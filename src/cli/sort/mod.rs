@@ -124,12 +124,14 @@ impl Args {
 
         let own = input_format(self.source.cutter_name(&self.files)?);
         // The end of a pipe is for a person to read.
-        let is_shown = own == Some(TableFormat::Tsv) && options.writes_to_terminal() && self.output_dir.is_none();
+        let is_shown = matches!(own, Some(TableFormat::Tsv | TableFormat::Parquet))
+            && options.writes_to_terminal()
+            && self.output_dir.is_none();
         let format = options.stated_format().or(is_shown.then_some(TableFormat::Table)).or(own);
         // `--to` asks for the format as we write it, but only a JSON object as it came has all that it had.
         let is_own_format = format == own && (options.to.is_none() || own == Some(TableFormat::Json));
         let values = match &self.values[..] {
-            [] if is_own_format && !self.adds_columns(options)? => Values::RawRow,
+            [] if is_own_format && own != Some(TableFormat::Parquet) && !self.adds_columns(options)? => Values::RawRow,
             [] => Values::Listed(vec!["*".to_owned()]),
             lists => Values::Listed(lists.to_vec()),
         };
@@ -153,6 +155,7 @@ fn input_format(cutter: CutterName) -> Option<TableFormat> {
         CutterName::Tsv => Some(TableFormat::Tsv),
         CutterName::Csv => Some(TableFormat::Csv),
         CutterName::Json => Some(TableFormat::Json),
+        CutterName::Parquet => Some(TableFormat::Parquet),
         _ => None,
     }
 }

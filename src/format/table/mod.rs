@@ -6,6 +6,7 @@ mod aligned;
 mod delimited;
 mod json;
 mod lines;
+mod parquet;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -14,6 +15,8 @@ use self::aligned::Aligned;
 use self::delimited::Delimited;
 use self::json::Json;
 use self::lines::{LineEncoder, Verbatim};
+use self::parquet::Parquet;
+use super::parquet::Means;
 use crate::error::Result;
 use crate::io::codec::Codec;
 use crate::io::output::Output;
@@ -28,6 +31,7 @@ pub enum TableFormat {
     Csv,
     #[value(aliases = ["jsonl", "ndjson"])]
     Json,
+    Parquet,
     Table,
     Records,
 }
@@ -40,6 +44,7 @@ impl TableFormat {
             "tsv" => Some(Self::Tsv),
             "csv" => Some(Self::Csv),
             "json" | "jsonl" | "ndjson" => Some(Self::Json),
+            "parquet" => Some(Self::Parquet),
             _ => None,
         }
     }
@@ -49,6 +54,7 @@ impl TableFormat {
             Self::Tsv => "tsv",
             Self::Csv => "csv",
             Self::Json => "jsonl",
+            Self::Parquet => "parquet",
             Self::Table | Self::Records => "txt",
         }
     }
@@ -61,6 +67,8 @@ pub struct Style {
     /// Takes the place of the tab or the comma.
     pub separator: Option<Vec<u8>>,
     pub line_end: LineEnd,
+    /// For Parquet, which is encoded once all rows are known.
+    pub means: Means,
 }
 
 /// Describes the records that are written as a table.
@@ -101,6 +109,7 @@ impl<'a> TableWriter<'a> {
                     Box::new(LineEncoder::new(Delimited::new(style, columns), layout, style.line_end, output))
                 }
                 TableFormat::Json => Box::new(LineEncoder::new(Json::new(&columns), layout, style.line_end, output)),
+                TableFormat::Parquet => Box::new(Parquet::new(style, columns, layout, output)),
                 TableFormat::Table => Box::new(Aligned::new(columns, layout, output)),
             }
         };

@@ -108,6 +108,7 @@ impl Codec {
             Some(suffix) if suffix.eq_ignore_ascii_case("bgz") || suffix.eq_ignore_ascii_case("bgzf") => {
                 Some("a file in the blocks of `bgzip`")
             }
+            Some(suffix) if suffix.eq_ignore_ascii_case("parquet") => None,
             suffix => suffix.and_then(Foreign::of_suffix).map(|format| format.name),
         };
         let Some(format) = promised else { return Ok(codec) };

@@ -20,6 +20,8 @@ use super::{Interposer, Job};
 use crate::aggregate::LinesOf;
 use crate::child::{BlankLines, Child, Log, findings};
 use crate::error::{About, Error, Result};
+use crate::format::parquet::FILE_OF_TASK;
+use crate::hadoop::environment::variable_name;
 use crate::hadoop::{AttemptId, Properties, Role, Settings, Side};
 use crate::io::scratch::Scratch;
 use crate::job::input::Split;
@@ -85,6 +87,12 @@ impl<'a> Attempt<'a> {
             own.push(("mapreduce.map.input.file", job.runtime.options.paths.uri(piece.file.name())));
             own.push(("mapreduce.map.input.start", piece.start.to_string()));
             own.push(("mapreduce.map.input.length", piece.length.to_string()));
+            if job.plan.input.reads_parquet() {
+                own.push((
+                    FILE_OF_TASK,
+                    std::path::absolute(&piece.file.path).about("the input")?.display().to_string(),
+                ));
+            }
         }
         if id.side == Side::Map && matches!(job.plan.input.decoding, Decoding::Stated(_)) {
             own.push((ALREADY_DECODED, true.to_string()));

@@ -48,6 +48,9 @@ impl Attempt<'_> {
     }
 
     fn input_of(&self, piece: &FileRange) -> Result<Input> {
+        if self.job.plan.input.reads_parquet() {
+            return Ok(Input::Range(piece.file.clone(), piece.bytes()));
+        }
         let input = self.job.plan.input.lines(piece, &self.context)?;
         let Some(pipe) = piece.file.pipe.as_ref().filter(|_| piece.is_whole()) else { return Ok(input) };
         // Messages name the pipe, and not its copy.

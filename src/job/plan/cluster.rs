@@ -42,6 +42,10 @@ pub fn differences(
     found.extend(implied.stated().map(|(name, value)| setting(name, value, "our stages need it")));
     found.extend(short_names(spec));
     found.extend(line_ends(spec, stages));
+    if stages.read_parquet() {
+        let remedy = "run the job with mr-run alone, or convert the input with `mr-map parquet --to json`";
+        found.push(Difference::Refused(format!("Hadoop Streaming cannot give Parquet to a mapper; {remedy}")));
+    }
     found.extend(combiner_cut(spec, implied, properties, stages)?);
     for (name, value) in &spec.variables {
         if properties.expand(value)?.contains(' ') {

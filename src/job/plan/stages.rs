@@ -11,7 +11,7 @@ use crate::hadoop::library::Class;
 use crate::hadoop::settings::{LEAST_SPLIT, MAP_KEY_FIELDS, REDUCE_KEY_FIELDS};
 use crate::hadoop::{Properties, Role, Settings, Task};
 use crate::job::{JobSpec, Refusal, StepSpec};
-use crate::map::Mapper;
+use crate::map::{Cutter, Mapper};
 use crate::record::text::KeyCut;
 use crate::stage::{BoundStage, Feed, Place, StageSpec, Tool};
 
@@ -34,6 +34,12 @@ impl OwnStages {
 
     pub fn mapper(&self) -> Option<&Mapper> {
         self.get(Role::Mapper)?.operator.mapper()
+    }
+
+    /// Whether the job's input goes to `mr-map parquet`.
+    pub fn read_parquet(&self) -> bool {
+        self.mapper().is_some_and(|mapper| matches!(mapper.cutter(), Cutter::Parquet))
+            && self.get(Role::Mapper).is_some_and(|stage| stage.options.files.is_empty())
     }
 
     /// What the step after the mapper computes, if it is ours, reads nothing else, and cuts lines as `map_cut` does.

@@ -126,6 +126,9 @@ pub fn read_as_mapper_needs(input: &mut InputFormat, plan: &Plan, steps: &Steps)
         input.keeps_cr = matches!(parser, LineParser { delimiter: None, too_long: usize::MAX, .. })
             && matches!(input.splitter, Splitter::Size { .. })
             && steps.mapper.ignores_keys();
+        if plan.stages.read_parquet() && matches!(input.splitter, Splitter::Size { .. }) {
+            input.reader = RecordReader::Parquet;
+        }
     }
 }
 
@@ -184,7 +187,7 @@ impl Pipes<'_> {
     fn takes_same_records(&self, step: &Step, stage: &BoundStage, layout: &Layout) -> bool {
         if step.role == Role::Mapper {
             let plain_delimiter = (stage.options.line_end == LineEnd::Nul).then(|| vec![0]);
-            let RecordReader::Lines(parser) = &self.input.reader else { return false };
+            let RecordReader::Lines(parser) = &self.input.reader else { return self.input.reads_parquet() };
             return *layout == Layout::ValueOnly
                 && matches!(self.input.splitter, Splitter::Size { .. })
                 && parser.too_long == usize::MAX

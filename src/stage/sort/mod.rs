@@ -6,6 +6,7 @@ mod lines;
 mod parts;
 mod shape;
 mod split;
+mod split_parquet;
 mod table;
 
 use std::path::PathBuf;

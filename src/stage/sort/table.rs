@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::head::Grouping;
 use super::parts::Parts;
 use super::split::{Splitter, first_cells, folder_for};
-use super::{Ordered, SortSpec, Sortable};
+use super::{Ordered, SortSpec, Sortable, split_parquet};
 use crate::error::{Error, Result, quoted};
 use crate::format::table::{Rows, TableFormat, TableWriter};
 use crate::hadoop::Task;
@@ -201,8 +201,13 @@ impl Sortable for TableSort<'_> {
             return self.write(ordered, &output).and_then(|()| output.finish());
         }
         let mut splitter = Splitter::new(ordered, self.split_width);
+        let heading = self.mapper.final_heading();
+        let create = |value: &[u8]| parts.create(&folder_for(&heading.keys, value)?, partition, suffix);
+        if self.format == Some(TableFormat::Parquet) {
+            return split_parquet::write(splitter, &heading.values, &self.options.means(), create);
+        }
         while let Some(value) = splitter.next_value()? {
-            let output = parts.create(&folder_for(&self.mapper.final_heading().keys, &value)?, partition, suffix)?;
+            let output = create(&value)?;
             self.write_rows(&output, |sink| splitter.write_rows(&value, &mut *sink(Turn::default())))?;
             output.finish()?;
         }
