@@ -23,8 +23,8 @@ pub use command::Program;
 pub use group::{Exit, Group, adopt_strays};
 pub use pace::Pace;
 pub use pipe::PIPE_CAPACITY;
-use pipe::{Ending, Pipe, Watch};
-use stderr::Listener;
+use pipe::{Ending, Pipe, SharedByPipes};
+use stderr::StderrReader;
 pub use stderr::{Log, printable};
 pub use wire::{BlankLines, FromChild, ToChild};
 
@@ -141,7 +141,7 @@ impl<'a> Child<'a> {
     pub fn try_run(&self, input: &dyn Source, output: &mut dyn Sink, pace: Option<&Pace>) -> Result<Option<Crash>> {
         self.context.tick()?;
         let command = &self.program.command;
-        let watch = Watch::new(self.context, pace.cloned());
+        let watch = SharedByPipes::new(self.context, pace.cloned());
         let started = self.spawn().and_then(|(group, process)| {
             let (Some(stdin), Some(stdout), Some(stderr)) = (process.stdin, process.stdout, process.stderr) else {
                 return Err(io::ErrorKind::BrokenPipe.into());
@@ -158,7 +158,7 @@ impl<'a> Child<'a> {
             group.kill();
         };
         let check = |outcome: Result<()>| outcome.unwrap_or_else(|error| stop(Fault::Error(error)));
-        let mut listener = Listener::new(self.log);
+        let mut listener = StderrReader::new(self.log);
         let (mut fed, mut bytes_read) = (0, 0);
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();

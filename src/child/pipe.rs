@@ -27,7 +27,7 @@ pub enum Ending {
 
 /// What the pipes of one child share.
 #[derive(Clone)]
-pub struct Watch {
+pub struct SharedByPipes {
     context: Context,
     ending: Arc<OnceLock<Ending>>,
     dropped_input: Arc<AtomicBool>,
@@ -36,7 +36,7 @@ pub struct Watch {
     written: Arc<AtomicU64>,
 }
 
-impl Watch {
+impl SharedByPipes {
     pub fn new(context: &Context, pace: Option<Pace>) -> Self {
         let (ending, dropped_input, written) = Default::default();
         Self { context: context.clone(), ending, dropped_input, pace, written }
@@ -68,7 +68,7 @@ impl Watch {
 #[derive(Clone)]
 pub struct Pipe {
     file: Arc<File>,
-    watch: Watch,
+    watch: SharedByPipes,
     /// Once the run is over, how much of what had been written by then is still to be read.
     left: Option<usize>,
 }
@@ -88,14 +88,12 @@ impl Pipe {
         ioctl_fionread(&self.file).unwrap_or(0)
     }
 
-    /// Waits for the child to read what it has been given, if the pace asks for that. No event tells when it has.
-    fn keep_pace(&self) {
-        if self.watch.pace.as_ref().is_some_and(|pace| pace.waits_at(self.written())) {
-            let mut pause = Duration::from_micros(20);
-            while self.unread() > 0 && self.watch.ending().is_none() {
-                thread::sleep(pause);
-                pause = (pause * 3 / 2).min(pipe::PATIENCE);
-            }
+    /// Waits for the child to read what it has been given. No event tells when it has.
+    fn wait_until_read(&self) {
+        let mut pause = Duration::from_micros(20);
+        while self.unread() > 0 && self.watch.ending().is_none() {
+            thread::sleep(pause);
+            pause = (pause * 3 / 2).min(pipe::PATIENCE);
         }
     }
 
@@ -133,8 +131,11 @@ impl Read for Pipe {
 impl Write for Pipe {
     /// What a child no longer reads is dropped: its exit status alone decides whether it failed.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.keep_pace();
-        let step = self.watch.pace.as_ref().map_or(bytes, |pace| pace.next(self.written(), bytes));
+        let pace = self.watch.pace.as_ref();
+        if pace.is_some_and(|pace| pace.waits_at(self.written())) {
+            self.wait_until_read();
+        }
+        let step = pace.map_or(bytes, |pace| pace.next(self.written(), bytes));
         loop {
             match self.watch.ending() {
                 Some(Ending::Failed) => return Err(io::Error::other(Error::Cancelled)),
@@ -162,7 +163,10 @@ impl Write for Pipe {
 
 impl Encoder for Pipe {
     fn finish(self: Box<Self>) -> io::Result<()> {
-        self.keep_pace();
+        // Once the pipe is closed, nothing shows how much of it the child has read.
+        if self.watch.pace.is_some() {
+            self.wait_until_read();
+        }
         Ok(())
     }
 }

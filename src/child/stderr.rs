@@ -82,7 +82,7 @@ impl Log {
 }
 
 /// Reads one child's standard error.
-pub(super) struct Listener<'a> {
+pub(super) struct StderrReader<'a> {
     log: &'a Log,
     /// Totals by `group,name`.
     counters: HashMap<String, i64>,
@@ -96,7 +96,7 @@ pub(super) struct Listener<'a> {
     is_mid_line: bool,
 }
 
-impl<'a> Listener<'a> {
+impl<'a> StderrReader<'a> {
     pub fn new(log: &'a Log) -> Self {
         Self {
             log,
@@ -227,7 +227,7 @@ mod tests {
     #[test]
     fn reports_are_told_from_ordinary_lines() {
         let log = Log::new("reporter:", 2);
-        let mut listener = Listener::new(&log);
+        let mut listener = StderrReader::new(&log);
         let long = "n".repeat(65);
         let text = format!(
             "a\r\nreporter:counter: g,n,+2,,\rreporter:counter:g,n, 1\nreporter:status: busy\n\

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn main(args: args::Args, jobserver: Option<jobserver::Client>) -> ExitCode {
-    let mut display = Plain { quiet: args.local.quiet };
+    let mut display = CheckDisplay { quiet: args.local.quiet };
     let outcome = run(args, jobserver, &mut display);
     cleanup::yield_to_signal();
     outcome.map_or_else(
@@ -37,11 +37,11 @@ pub fn main(args: args::Args, jobserver: Option<jobserver::Client>) -> ExitCode 
     )
 }
 
-struct Plain {
+struct CheckDisplay {
     quiet: bool,
 }
 
-impl Plain {
+impl CheckDisplay {
     fn say(&self, text: &str) {
         if !self.quiet {
             tell(printable(&format!("mr-run: {text}")));
@@ -49,13 +49,13 @@ impl Plain {
     }
 }
 
-impl Display for Plain {
+impl Display for CheckDisplay {
     fn warn(&mut self, warning: &str) {
         self.say(&format!("warning: {warning}"));
     }
 }
 
-fn run(mut args: args::Args, jobserver: Option<jobserver::Client>, display: &mut Plain) -> Result<()> {
+fn run(mut args: args::Args, jobserver: Option<jobserver::Client>, display: &mut CheckDisplay) -> Result<()> {
     // Nothing is written, so whatever is at the job's output is of no concern.
     args.streaming.output = vec!["-".into()];
     args.local.no_fuse = true;

@@ -14,9 +14,9 @@ use crate::job::submit::{self, Audience};
 use crate::job::survey;
 
 /// Hadoop's own log shows the job, so only our warnings and errors are added to it.
-pub struct Relay;
+pub struct ClusterDisplay;
 
-impl Display for Relay {
+impl Display for ClusterDisplay {
     fn warn(&mut self, warning: &str) {
         notify(&format!("warning: {warning}"));
     }

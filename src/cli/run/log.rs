@@ -11,7 +11,7 @@ use crate::os::session::timestamp;
 const JOB: &str = "mapreduce.Job";
 const STREAMING: &str = "streaming.StreamJob";
 
-pub struct Log {
+pub struct HadoopLog {
     /// As the user gave it.
     output: String,
     /// The last percentages shown for map and reduce.
@@ -24,7 +24,7 @@ fn line(level: &str, logger: &str, message: impl std::fmt::Display) {
     tell(printable(&format!("{} {level} {logger}: {message}", timestamp())));
 }
 
-impl Log {
+impl HadoopLog {
     pub fn new(output: String) -> Self {
         Self { output, shown: None, explained: false }
     }
@@ -36,7 +36,7 @@ impl Log {
     }
 }
 
-impl Display for Log {
+impl Display for HadoopLog {
     fn warn(&mut self, warning: &str) {
         line("WARN", STREAMING, warning);
     }

@@ -89,11 +89,11 @@ fn display(args: &Args) -> Box<dyn Display> {
     if args.local.quiet {
         Box::new(Quiet)
     } else if args.local.engine == Engine::Hadoop {
-        Box::new(cluster::Relay)
+        Box::new(cluster::ClusterDisplay)
     } else if io::stderr().is_terminal() && !args.local.log {
         Box::new(terminal::Terminal::new(output))
     } else {
-        Box::new(log::Log::new(output))
+        Box::new(log::HadoopLog::new(output))
     }
 }
 

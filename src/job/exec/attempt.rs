@@ -26,7 +26,7 @@ use crate::hadoop::{AttemptId, Properties, Role, Settings, Side};
 use crate::io::scratch::Scratch;
 use crate::job::input::Split;
 use crate::job::plan::{MapStrategy, Sorting, Step, Work};
-use crate::job::survey::Stored;
+use crate::job::survey::ShippedCopies;
 use crate::os::folder::remove_tree;
 use crate::record::decode::{ALREADY_DECODED, Decoding};
 use crate::record::evidence::Scope;
@@ -48,7 +48,7 @@ pub struct Attempt<'a> {
     /// The names of the properties that only this attempt has.
     pub own_properties: Vec<&'static str>,
     pub scratch: Scratch,
-    pub shipped: &'a Stored,
+    pub shipped: &'a ShippedCopies,
     pub inquiry: Inquiry,
     pub crash: OnceLock<CrashReport>,
     /// Only an attempt that starts children has a folder to run them in.
@@ -60,17 +60,17 @@ pub struct Attempt<'a> {
 
 /// What all attempts of one run of a job share.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct JobRun<'a> {
     pub job: &'a Job,
     pub draft: &'a Draft,
-    pub shipped: &'a Stored,
+    pub shipped: &'a ShippedCopies,
     pub cache: Option<&'a Cache<'a>>,
     pub interposer: Option<&'a dyn Interposer>,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(run: Run<'a>, id: AttemptId, threads: usize, inquiry: Inquiry) -> Result<Self> {
-        let Run { job, draft, shipped, cache, interposer } = run;
+    pub fn new(run: JobRun<'a>, id: AttemptId, threads: usize, inquiry: Inquiry) -> Result<Self> {
+        let JobRun { job, draft, shipped, cache, interposer } = run;
         let scratch = job.runtime.scratch.within(id.to_string());
         let output = draft.attempt_folder(&id.to_string());
         fs::create_dir(&output).about(output.display())?;

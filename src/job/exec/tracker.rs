@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::attempt::{Attempt, Run};
+use super::attempt::{Attempt, JobRun};
 use super::cache::Cache;
 use super::commit::Draft;
 use super::crash::{Clue, Inquiry, Stakes};
@@ -50,7 +50,7 @@ pub fn run(job: &Job, interposer: Option<&dyn Interposer>, observer: &mut dyn Fn
     let (counters, attempts, partitions, hot_keys) = Default::default();
     let mut tracker = Tracker {
         job,
-        run: Run { job, draft: &draft, shipped: &shipped, cache: cache.as_ref(), interposer },
+        run: JobRun { job, draft: &draft, shipped: &shipped, cache: cache.as_ref(), interposer },
         observer,
         started,
         counters,
@@ -70,7 +70,7 @@ pub fn run(job: &Job, interposer: Option<&dyn Interposer>, observer: &mut dyn Fn
 
 struct Tracker<'a, 'o> {
     job: &'a Job,
-    run: Run<'a>,
+    run: JobRun<'a>,
     observer: &'o mut dyn FnMut(Event),
     started: Instant,
     counters: Counters,

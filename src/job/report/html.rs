@@ -73,13 +73,13 @@ const SKEW: f64 = 1.5;
 {% for chart in charts %}
 <h2>{{ chart.title }}</h2>
 <p>{{ chart.note }}</p>
-<table>
+{% if !chart.bars.is_empty() %}<table>
 <tr><th>{{ chart.heading }}</th><th></th><th class="number">Records</th><th class="number">Share</th><th></th></tr>
 {% for bar in chart.bars %}
-<tr><td><code>{{ bar.label }}</code></td><td>{{ bar.detail }}</td><td class="number">{{ bar.count }}</td>
+<tr><td><code>{{ bar.label }}</code></td><td class="name">{{ bar.detail }}</td><td class="number">{{ bar.count }}</td>
 <td class="number">{{ bar.share }}</td><td class="chart"><div style="width:{{ bar.width }}%"></div></td></tr>
 {% endfor %}
-</table>
+</table>{% endif %}
 {% endfor %}
 
 <h2>Counters</h2>

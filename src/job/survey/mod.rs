@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 pub use programs::{FoundProgram, Origin};
-pub use ship::{ShipOption, Shipment, Stored};
+pub use ship::{ShipOption, Shipment, ShippedCopies};
 use stages::ship_stages;
 
 use super::exec::{Destination, Runtime};

@@ -34,7 +34,7 @@ pub enum Origin {
 }
 
 pub fn find_all(spec: &JobSpec, shipment: &Shipment, paths: &Paths) -> Result<Vec<FoundProgram>> {
-    let search = Search { spec, shipment, paths };
+    let search = ProgramSearch { spec, shipment, paths };
     let find = |role: Role| {
         let refuse = |error| Refusal::Usage.because(Error::Usage(format!("-{}: {error}", role.name())));
         spec.command(role).map(|command| search.command(role, &command).map_err(refuse))
@@ -42,13 +42,13 @@ pub fn find_all(spec: &JobSpec, shipment: &Shipment, paths: &Paths) -> Result<Ve
     Role::ALL.into_iter().filter_map(find).collect()
 }
 
-struct Search<'a> {
+struct ProgramSearch<'a> {
     spec: &'a JobSpec,
     shipment: &'a Shipment,
     paths: &'a Paths,
 }
 
-impl Search<'_> {
+impl ProgramSearch<'_> {
     fn command(&self, role: Role, command: &str) -> Result<FoundProgram> {
         // Hadoop lets a file of `-file` be named by its path on the submitter's machine.
         let first = command.split(' ').next().unwrap_or_default();

@@ -166,20 +166,20 @@ impl Shipment {
     }
 
     /// Copies everything once, so that tasks cannot change the user's files or see them change.
-    pub fn store(&self, scratch: &Scratch) -> Result<Stored> {
+    pub fn store(&self, scratch: &Scratch) -> Result<ShippedCopies> {
         let store = |(number, item): (usize, &Item)| {
             let folder = scratch.within(number.to_string()).folder(0)?;
             let copy = folder.join(item.source.file_name().unwrap_or(item.name.as_os_str()));
             item.store(&copy, &scratch.roots()).map(|()| (item.name.clone(), copy))
         };
-        self.items.iter().enumerate().map(store).collect::<Result<_>>().map(Stored)
+        self.items.iter().enumerate().map(store).collect::<Result<_>>().map(ShippedCopies)
     }
 }
 
 /// The name and the copy of each shipped item.
-pub struct Stored(Vec<(PathBuf, PathBuf)>);
+pub struct ShippedCopies(Vec<(PathBuf, PathBuf)>);
 
-impl Stored {
+impl ShippedCopies {
     pub fn iter(&self) -> impl Iterator<Item = (&Path, &Path)> {
         self.0.iter().map(|(name, copy)| (name.as_path(), copy.as_path()))
     }

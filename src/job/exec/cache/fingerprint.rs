@@ -19,7 +19,7 @@ use crate::job::exec::attempt::Attempt;
 use crate::job::exec::scripts::{ScriptText, files_outside_the_task};
 use crate::job::input::{RecordReader, Split};
 use crate::job::plan::{LocalPlan, MapStrategy, Step, Work};
-use crate::job::survey::Stored;
+use crate::job::survey::ShippedCopies;
 use crate::record::{Context, visit};
 
 pub type Fingerprint = u128;
@@ -58,7 +58,7 @@ pub struct MapSide {
 type Version = (u64, SystemTime);
 
 impl MapSide {
-    pub fn of(job: &Job, shipped: &Stored) -> Result<Self> {
+    pub fn of(job: &Job, shipped: &ShippedCopies) -> Result<Self> {
         let plan = &job.plan;
         let mut hasher = Xxh3::new();
         let own_version = std::env::current_exe().ok().and_then(|path| version(&path));
@@ -135,7 +135,11 @@ fn hash_steps(plan: &LocalPlan, hasher: &mut Xxh3) {
 }
 
 /// The shipped files, but for those that only the reducer's command names. Their scripts are added to `text`.
-fn shipped_to_maps<'a>(plan: &LocalPlan, shipped: &'a Stored, text: &mut ScriptText) -> Vec<(&'a Path, &'a Path)> {
+fn shipped_to_maps<'a>(
+    plan: &LocalPlan,
+    shipped: &'a ShippedCopies,
+    text: &mut ScriptText,
+) -> Vec<(&'a Path, &'a Path)> {
     let reducer = ScriptText::of_command(&plan.spec.command(Role::Reducer).unwrap_or_default());
     let (mut chosen, mut left_out) = (Vec::new(), shipped.iter().collect_vec());
     // A script of the mapper may use the reducer's script, and that one may use a further file.

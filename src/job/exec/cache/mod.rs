@@ -19,7 +19,7 @@ use crate::error::{About, Result};
 use crate::io::publish::DraftFile;
 use crate::job::CacheSpec;
 use crate::job::input::Split;
-use crate::job::survey::Stored;
+use crate::job::survey::ShippedCopies;
 use crate::os::lock;
 use crate::shuffle::Sorted;
 
@@ -39,7 +39,7 @@ pub struct Cache<'a> {
 type MapOutput = Option<Sorted>;
 
 impl<'a> Cache<'a> {
-    pub fn open(spec: &'a CacheSpec, job: &Job, shipped: &Stored) -> Result<Self> {
+    pub fn open(spec: &'a CacheSpec, job: &Job, shipped: &ShippedCopies) -> Result<Self> {
         fs::create_dir_all(&spec.folder).about(format_args!("--cache {}", spec.folder.display()))?;
         let size = Mutex::new(trim(&spec.folder, spec.size, spec.size));
         Ok(Self { spec, map_side: MapSide::of(job, shipped)?, size, problem: OnceLock::new() })

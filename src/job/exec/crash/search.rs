@@ -35,7 +35,7 @@ pub fn diagnose(watched: &WatchedChild, crash: &Crash, input: &RecordFile, durat
         input,
         symptom: Symptom::of(crash),
         time_for_a_run: Duration::from_secs(3) + 3 * duration,
-        deadline: Instant::now() + Duration::from_secs(30) + 4 * duration,
+        deadline: Instant::now() + Duration::from_secs(60) + 4 * duration,
     }
     .diagnose(crash.bytes_read)
 }
