@@ -118,6 +118,8 @@ impl<P: Parser> Blocks<P> {
     }
 
     /// Joins the carried bytes to the portion at `buffer[GAP..]`, and takes the whole records.
+    // Profiles tell the serial share by this name.
+    #[inline(never)]
     fn hand_over(
         &self,
         Baton { progress, repeated, next_search }: &mut Baton<P::State>,
