@@ -129,3 +129,23 @@ proptest! {
         prop_assert!(outcome.status == 0 && outcome.stdout.starts_with("k\t") || outcome.status == 1 && !outcome.stderr.is_empty());
     }
 }
+
+#[test]
+fn a_state_answers_what_follows_from_it_and_nothing_else() {
+    let sandbox = Sandbox::new().with("in", "a\t3\na\t-1.5\na\t\na\t3\na\tNA\na\t10\nb\t\nc\t7\n");
+    let numbers = ON_NUMBERS.map(|name| format!("{name}:1")).join(",");
+    let texts = format!("{numbers},count:1,mode:1,distinct:1,unique:1");
+    let all = format!("{texts},first:1,last:1,list:1");
+    for (held, answers, too_much) in [
+        ("mean", "sum", "var"),
+        ("stddev", "var,mean,sum", "min"),
+        ("p5,p10", &numbers, "distinct"),
+        ("distinct", &texts, "first:1"),
+        ("list:1", &all, "count"),
+    ] {
+        sandbox
+            .ok(&format!("mr-combine {held} in >states; diff <(mr-reduce {answers} in) <(mr-reduce {answers} states)"));
+        sandbox.ok(&format!("mr-combine {answers} states | mr-reduce {answers} | diff <(mr-reduce {answers} in) -"));
+        sandbox.fails(&format!("mr-reduce {too_much} states"), 1, &[&format!("not of {too_much};")]);
+    }
+}

@@ -54,7 +54,7 @@ impl<'a> Call<'a> {
         let (name, rest) = item.split_at(item.find(|c: char| c == '(' || c.is_whitespace()).unwrap_or(item.len()));
         let (argument, rest) = match rest.trim_start().strip_prefix('(') {
             Some(inside) => {
-                let end = outer_position(inside, b')').ok_or_else(|| format!("in {item:?}: a ( is never closed"))?;
+                let end = outer_position(inside, ")").ok_or_else(|| format!("in {item:?}: a ( is never closed"))?;
                 (Some(inside[..end].trim()), &inside[end + 1..])
             }
             None => (None, rest),
@@ -126,7 +126,7 @@ pub fn written_key(key: &str) -> String {
     let alias = key.to_ascii_lowercase().rfind(" as ").map(|position| key[position + " as ".len()..].trim());
     match alias.filter(|alias| is_bare_name(alias) || unquoted(alias) != *alias) {
         Some(alias) => column_named(unquoted(alias)),
-        None if key.starts_with("col(") && outer_position(&key[4..], b')') == Some(key.len() - 5) => key.to_owned(),
+        None if key.starts_with("col(") && outer_position(&key[4..], ")") == Some(key.len() - 5) => key.to_owned(),
         None => column_named(key),
     }
 }
@@ -139,7 +139,7 @@ pub fn column_named(name: &str) -> String {
 /// The items of a list of expressions.
 pub fn items(mut list: &str) -> Vec<&str> {
     let mut items = Vec::new();
-    while let Some(comma) = outer_position(list, b',') {
+    while let Some(comma) = outer_position(list, ",") {
         items.push(list[..comma].trim());
         list = &list[comma + 1..];
     }
@@ -148,32 +148,55 @@ pub fn items(mut list: &str) -> Vec<&str> {
 }
 
 /// Where `wanted` first stands outside all brackets, quoted texts and regular expressions.
-fn outer_position(text: &str, wanted: u8) -> Option<usize> {
+fn outer_position(text: &str, wanted: &str) -> Option<usize> {
     let mut depth = 0usize;
-    let mut previous = b'(';
-    let mut bytes = text.bytes().enumerate();
-    while let Some((index, byte)) = bytes.next() {
-        // An apostrophe within a word is part of a name, and a slash after an operand divides.
-        let is_within_word = text[..text.floor_char_boundary(index)].ends_with(char::is_alphanumeric);
-        let opens = byte == b'"' || byte == b'\'' && !is_within_word || byte == b'/' && b"~(,".contains(&previous);
-        match byte {
-            _ if byte == wanted && depth == 0 => return Some(index),
-            _ if opens => {
-                while let Some((_, inner)) = bytes.next().filter(|&(_, inner)| inner != byte) {
-                    if inner == b'\\' {
-                        bytes.next();
-                    }
-                }
-            }
-            b'(' | b'[' => depth += 1,
-            b')' | b']' => depth = depth.saturating_sub(1),
+    for (position, token) in tokens(text) {
+        match token {
+            _ if token == wanted && depth == 0 => return Some(position),
+            "(" | "[" => depth += 1,
+            ")" | "]" => depth = depth.saturating_sub(1),
             _ => {}
-        }
-        if !byte.is_ascii_whitespace() {
-            previous = byte;
         }
     }
     None
+}
+
+/// The same expressions with `quote` around every text.
+pub fn requoted(text: &str, quote: char) -> String {
+    let other = if quote == '"' { '\'' } else { '"' };
+    let requote = |(_, token): (usize, &str)| {
+        let Some(inside) = token.strip_prefix(other).and_then(|rest| rest.strip_suffix(other)) else {
+            return token.to_owned();
+        };
+        let escaped = format!("\\{quote}");
+        // Parting at the escaped backslashes leaves only escapes that count.
+        let parts =
+            inside.split("\\\\").map(|part| part.replace(&escaped, &quote.to_string()).replace(quote, &escaped));
+        format!("{quote}{}{quote}", parts.format("\\\\"))
+    };
+    tokens(text).map(requote).collect()
+}
+
+/// Each quoted text, regular expression and other character of `text`, with its position.
+fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut letters = text.char_indices();
+    std::iter::from_fn(move || {
+        let (start, first) = letters.next()?;
+        let before = &text[..start];
+        // An apostrophe within a word is part of a name, and a slash after an operand divides.
+        let opens = match first {
+            '"' => true,
+            '\'' => !before.ends_with(char::is_alphanumeric),
+            '/' => before.trim_end().ends_with(['~', '(', ',']),
+            _ => false,
+        };
+        while opens && let Some((_, letter)) = letters.next().filter(|&(_, letter)| letter != first) {
+            if letter == '\\' {
+                letters.next();
+            }
+        }
+        Some((start, &text[start..letters.offset()]))
+    })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use itertools::Itertools;
 
 use super::Calls;
+use super::calls::requoted;
 use crate::aggregate::Operation;
 use crate::error::{Error, Result};
 use crate::io::output::Output;
@@ -27,6 +28,11 @@ pub struct Explanation {
 
 impl Explanation {
     pub fn print(&self, options: &StageOptions) -> Result<()> {
+        if self.keys.iter().any(|key| key == "*") {
+            return Err(Error::Usage(
+                "records must know how many fields their key has, so list the columns of -k".into(),
+            ));
+        }
         let files = options.files.iter().map(|path| path.as_os_str().as_bytes());
         // A file must not look like an option.
         let files = files.map(|path| [if path.len() > 1 && path[0] == b'-' { &b"./"[..] } else { b"" }, path].concat());
@@ -113,7 +119,12 @@ fn for_shell(words: &[Vec<u8>]) -> Result<Vec<u8>> {
 /// A command that Hadoop cuts into these `words`, if there is one. It knows no escapes, and drops empty words.
 fn for_hadoop(words: &[Vec<u8>]) -> Option<Vec<u8>> {
     let mut command = Vec::new();
-    for word in words {
+    let has_both_quotes = |word: &[u8]| word.contains(&b'"') && word.contains(&b'\'');
+    for (index, word) in words.iter().enumerate() {
+        let is_expression = index > 0 && matches!(&words[index - 1][..], b"-k" | b"-v" | b"--where" | b"--on");
+        let text = str::from_utf8(word).ok().filter(|_| is_expression && has_both_quotes(word));
+        let spellings = text.into_iter().flat_map(|text| ['"', '\''].map(|quote| requoted(text, quote).into_bytes()));
+        let word = &{ spellings }.find(|it| !has_both_quotes(it)).unwrap_or_else(|| word.clone());
         let quote: &[u8] = match [b'"', b'\'', b' '].map(|byte| word.contains(&byte)) {
             [true, true, _] => return None,
             [true, ..] => b"'",
