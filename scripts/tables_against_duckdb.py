@@ -1,4 +1,4 @@
-"""Asks mr-reduce, mr-combine and mr-sort random questions about random tables, and compares with DuckDB's answers.
+"""Asks the tools random questions about random tables, and compares with DuckDB's answers.
 
 A seed decides a table and its questions, so `--seed N --tables 1` repeats a failure.
 """
@@ -24,7 +24,21 @@ from pathlib import Path
 import duckdb
 
 COLUMNS = ["id", "name", "code", "price", "n", "ts"]
-NAMES = ["", "NA", "Oslo", "oslo", " Oslo", "a,b", 'say "hi"', '"', "a\tb", "a\\tb", "two\nlines", "x\r\ny", "Zürich"]
+NAMES = [
+    "",
+    "NA",
+    "Oslo",
+    "oslo",
+    " Oslo",
+    "a,b",
+    'say "hi"',
+    '"',
+    "a\tb",
+    "a\\tb",
+    "two\nlines",
+    "x\r\ny",
+    "Zürich",
+]
 CODES = ["1", "01", "1.0", "2", "10", "-3", "1e1", "x9", "x10", ""]
 MISSING = ["", "NA", "NULL", "\\N", "-", "n/a"]
 ZONES = ["Z", "+02:00", "-05:30"]
@@ -44,7 +58,12 @@ KEYS = {
     "id%7": "(id::int % 7)::text",
     "month(ts)": "case when absent(ts) then '' else substr(ts, 6, 2)::int::text end",
 }
-NUMBERS = {"price": "number(price)", "n": "number(n)", "price*n": "number(price) * number(n)", "id": "id::int"}
+NUMBERS = {
+    "price": "number(price)",
+    "n": "number(n)",
+    "price*n": "number(price) * number(n)",
+    "id": "id::int",
+}
 CONDITIONS = {
     "price>10": "number(price) > 10",
     'name!="Oslo" and n<=3': "name != 'Oslo' and number(n) <= 3",
@@ -78,7 +97,7 @@ OTHERS = {
 
 @dataclass
 class Question:
-    """A shell command, in which {input} and {options} are still open, and the query that must give the same rows."""
+    """A shell command with {input} and {options} still open, and a query for the same rows."""
 
     command: str
     sql: str
@@ -117,7 +136,9 @@ def write_inputs(rng: random.Random, rows: list[list[str]], folder: Path) -> lis
     cut = rng.randint(0, len(rows))
     (folder / "parts/a.csv").write_bytes(as_csv(rows[:cut]))
     (folder / "parts/b.csv").write_bytes(as_csv(rows[cut:]))
-    objects = ({name: cell or None for name, cell in zip(COLUMNS, row, strict=True)} for row in rows)
+    objects = (
+        {name: cell or None for name, cell in zip(COLUMNS, row, strict=True)} for row in rows
+    )
     (folder / "t.jsonl").write_text("".join(json.dumps(one) + "\n" for one in objects))
     return ["t.csv", "t.csv.gz", "parts", "t.jsonl"]
 
@@ -143,7 +164,9 @@ def random_operation(rng: random.Random) -> tuple[str, str]:
     kind = rng.random()
     if kind < 0.25:
         return rng.choice(list(OTHERS.items()))
-    functions, arguments = (ON_NUMBERS, NUMBERS) if kind < 0.75 else (ON_TEXTS, {"name": "name", "code": "code"})
+    functions, arguments = (
+        (ON_NUMBERS, NUMBERS) if kind < 0.75 else (ON_TEXTS, {"name": "name", "code": "code"})
+    )
     name, template = rng.choice(list(functions.items()))
     argument, sql = rng.choice(list(arguments.items()))
     return f"{name}({argument})", template.format(sql)
@@ -156,14 +179,17 @@ def group_order(key: str) -> str:
 def sort_order(key: str, direction: str) -> str:
     """Numbers by value and then text, or the reverse of that; missing values tie, and are last."""
     text = f"case when value_of({key}) is null and not absent({key}) then {key} end"
-    return f"absent({key}), value_of({key}) is null {direction}, value_of({key}) {direction}, {text} {direction}"
+    parts = [f"value_of({key}) is null", f"value_of({key})", text]
+    return ", ".join([f"absent({key})", *(f"{part} {direction}" for part in parts)])
 
 
 def grouping_question(rng: random.Random) -> Question:
     keys = rng.sample(list(KEYS), rng.choice([0, 1, 1, 2, 3]))
     operations = [random_operation(rng) for _ in range(rng.randint(1, 5))]
     where, condition = random_filter(rng)
-    question = shlex.join([*(["-k", ",".join(keys)] if keys else []), ",".join(ours for ours, _ in operations)])
+    question = shlex.join(
+        [*(["-k", ",".join(keys)] if keys else []), ",".join(ours for ours, _ in operations)]
+    )
     command = f"mr-reduce {question} {shlex.join(where)} {{input}} {{options}}"
     if rng.random() < 0.25:
         combine = f"mr-combine {question} {shlex.join(where)} {{input}} -S 200K --to csv"
@@ -172,7 +198,8 @@ def grouping_question(rng: random.Random) -> Question:
     sql = f"select {', '.join(selected)} from t where {condition}"
     if keys:
         names = [f"c{index}" for index in range(len(keys))]
-        sql = f"from ({sql} group by all) as g({', '.join(names)}) order by {', '.join(map(group_order, names))}"
+        order = ", ".join(map(group_order, names))
+        sql = f"from ({sql} group by all) as g({', '.join(names)}) order by {order}"
     return Question(command, sql)
 
 
@@ -197,7 +224,9 @@ def read_answer(path: Path) -> list[list[str]]:
     if path.suffix == ".csv":
         with path.open(newline="") as file:
             return list(csv.reader(file))[1:]
-    objects = (json.loads(line, parse_int=str, parse_float=str) for line in path.read_bytes().splitlines())
+    objects = (
+        json.loads(line, parse_int=str, parse_float=str) for line in path.read_bytes().splitlines()
+    )
     return [[cell or "" for cell in one.values()] for one in objects]
 
 
@@ -223,13 +252,23 @@ def check_table(seed: int, questions: int, folder: Path, tally: Counter[str]) ->
     for _ in range(questions):
         question = rng.choice([grouping_question, sorting_question])(rng)
         output = rng.choice(["out.csv", "out.jsonl"])
-        options = f"--stats -S {rng.choice(['100K', '1G'])} --parallel {rng.randint(1, 3)} -o {output}"
-        command = question.command.replace("{input}", rng.choice(inputs)).replace("{options}", options)
-        ran = subprocess.run(["bash", "-o", "pipefail", "-c", command], cwd=folder, capture_output=True, check=False)
+        options = (
+            f"--stats -S {rng.choice(['100K', '1G'])} --parallel {rng.randint(1, 3)} -o {output}"
+        )
+        command = question.command.replace("{input}", rng.choice(inputs)).replace(
+            "{options}", options
+        )
+        ran = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command], cwd=folder, capture_output=True, check=False
+        )
         expected = database.execute(question.sql).fetchall()
         errors = ran.stderr.decode(errors="replace")
         problem = errors if ran.returncode else difference(read_answer(folder / output), expected)
-        tally.update(questions=1, rows=len(expected), spilled=bool(re.search(r"Spilled Records=[1-9]", errors)))
+        tally.update(
+            questions=1,
+            rows=len(expected),
+            spilled=bool(re.search(r"Spilled Records=[1-9]", errors)),
+        )
         if problem:
             tally.update(wrong=1)
             print(f"seed {seed}: {command}\n  {question.sql}\n  {problem}\n", flush=True)
@@ -246,8 +285,8 @@ def main() -> None:
     for seed in range(arguments.seed, arguments.seed + arguments.tables):
         with tempfile.TemporaryDirectory() as folder:
             check_table(seed, arguments.questions, Path(folder), tally)
-    print(f"{tally['questions']} questions, {tally['rows']} rows, {tally['spilled']} spilled, {tally['wrong']} wrong")
-    if tally["wrong"] or arguments.tables >= 5 and not tally["spilled"]:
+    print(", ".join(f"{tally[name]} {name}" for name in ["questions", "rows", "spilled", "wrong"]))
+    if tally["wrong"] or (arguments.tables >= 5 and not tally["spilled"]):
         sys.exit(1)
 
 

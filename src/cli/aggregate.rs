@@ -1,13 +1,13 @@
 //! What `mr-combine` and `mr-reduce` have in common on the command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::map::SourceArgs;
 use super::stage::{Separator, StageArgs, reads_table, separator_parser};
 use crate::aggregate::Operations;
 use crate::error::{Error, Result};
 use crate::stage::AggregateSpec;
-use crate::stage::query::calls::items;
+use crate::stage::query::calls::{items, result_name};
 use crate::stage::query::{Calls, Table};
 
 pub const OPERATIONS_HELP: &str = "\
@@ -54,6 +54,22 @@ impl AggregateArgs {
         self.keys.iter().filter(|list| !list.trim().is_empty()).flat_map(|list| items(list)).map(Into::into).collect()
     }
 
+    /// Fails if a file stands where the operations belong, or the other way round.
+    fn check_operands(&self) -> Result<()> {
+        let is_operation = |path: &&PathBuf| path.to_str().is_some_and(|it| result_name(it).is_some()) && !path.exists();
+        let problem = if let Some(operation) = self.files.iter().find(is_operation) {
+            format!("put commas between the operations, as in '{},{}'", self.operations, operation.display())
+        } else if !Calls::name_columns(&self.operations)
+            && self.operations.parse::<Operations>().is_err()
+            && Path::new(&self.operations).exists()
+        {
+            format!("name an operation before the files, as in: count {}", self.operations)
+        } else {
+            return Ok(());
+        };
+        Err(Error::Usage(problem))
+    }
+
     /// What to compute, and the table that it is computed of, unless the input is records.
     pub fn spec(&self, source: &SourceArgs, stage: &StageArgs) -> Result<(AggregateSpec, Option<Table>)> {
         let spec = |operations: Operations| AggregateSpec {
@@ -61,6 +77,7 @@ impl AggregateArgs {
             list_separator: self.list_sep.0.clone(),
             lenient: self.lenient,
         };
+        self.check_operands()?;
         let names_columns = !self.keys.is_empty() || !self.values.is_empty() || Calls::name_columns(&self.operations);
         if !reads_table(names_columns, source, stage)? {
             return Ok((spec(self.operations.parse().map_err(Error::Usage)?), None));

@@ -93,7 +93,7 @@ fn a_terminal_gets_aligned_columns_and_a_bar_for_long_work() {
     let on_terminal = |command: &str| sandbox.ok(&format!("TERM=xterm script -qec '{command}' /dev/null"));
     assert_eq!(on_terminal("mr-reduce -k k count s.csv | mr-sort -k k"), "k  count\r\n-  -----\r\na      1\r\n");
     assert_eq!(on_terminal("mr-sort -k k s.csv"), "k,v\r\na,1\r\n");
-    let shown = on_terminal("stty cols 80; (yes a | head -n 1000000; sleep 2) | mr-reduce -k a count");
+    let shown = on_terminal("stty cols 80; (echo k; yes a | head -n 1000000; sleep 2) | mr-reduce -k k count");
     let (bar, table) = shown.rsplit_once("\x1b[2K").unwrap();
-    assert!(bar.contains("MiB read") && table.starts_with("a   count"), "{shown:?}");
+    assert!(bar.contains("MiB read") && table.starts_with("k    count"), "{shown:?}");
 }

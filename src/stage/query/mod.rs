@@ -67,7 +67,7 @@ fn run_reduce(
 ) -> Result<()> {
     let mapper = map.mapper(options, task, b"\t", Escaping::Lossless)?;
     let mut reduction = spec.reduction(aggregation(spec.aggregate.clone(), options))?;
-    reduction.order = Some(Arc::new(GroupOrder));
+    reduction.order = (!spec.total).then(|| Arc::new(GroupOrder) as _);
     let inputs = mapper.list_inputs(&options.files)?;
     options.run(Tool::Reduce, task, &reduce::COUNTERS, |context, output| {
         let heading = |_| {
@@ -76,7 +76,8 @@ fn run_reduce(
         };
         let rows = Rows { layout: reduction.layout(), heading: &heading };
         let source = mapper.source(inputs, Start::Top, context);
-        let shuffle = options.shuffle(task, context);
+        let mut shuffle = options.shuffle(task, context);
+        shuffle.memory = memory_beside(&mapper, shuffle.memory);
         options.write_table(options.table_format(), rows, output, |sink| {
             reduce::reduce(&reduction, &source, &shuffle, sink)
         })
@@ -95,9 +96,14 @@ fn run_combine(table: Table, spec: AggregateSpec, options: &StageOptions, task: 
         let heading = |_| mapper.final_heading().keys.iter().chain([&states]).cloned().collect();
         let source = mapper.source(inputs, Start::Top, context);
         options.write_table(options.table_format(), Rows { layout, heading: &heading }, output, |sink| {
-            combine::combine(&aggregation, &source, options.memory(task), context, sink)
+            combine::combine(&aggregation, &source, memory_beside(&mapper, options.memory(task)), context, sink)
         })
     })
+}
+
+/// What is left of a `budget` beside the lookups of `mapper`, which may take half of it.
+pub(super) fn memory_beside(mapper: &Mapper, budget: usize) -> usize {
+    if mapper.lookup_files().next().is_some() { budget / 2 } else { budget }
 }
 
 /// The aggregation of records whose fields are cells.

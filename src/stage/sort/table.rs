@@ -23,7 +23,9 @@ use crate::map::{Escaping, Mapper, Start};
 use crate::record::cell::{self, ColumnKind};
 use crate::record::text::Layout;
 use crate::record::{Context, MakeSink, Record, Sink, Source, Turn, relay};
+use crate::shuffle::Shuffle;
 use crate::stage::query::calls::{column_named, items, result_name};
+use crate::stage::query::memory_beside;
 use crate::stage::{MapSpec, StageOptions};
 
 /// One column or expression to sort by.
@@ -188,6 +190,10 @@ impl Sortable for TableSort<'_> {
 
     fn grouping(&self) -> Grouping {
         if self.group_width == 0 { Grouping::None } else { Grouping::ByCells }
+    }
+
+    fn shuffle(&self, usual: Shuffle) -> Shuffle {
+        Shuffle { memory: memory_beside(&self.mapper, usual.memory), ..usual }
     }
 
     fn write(&self, ordered: &Ordered, output: &Output) -> Result<()> {
