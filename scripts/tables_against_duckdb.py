@@ -125,8 +125,8 @@ def write_inputs(rng: random.Random, rows: list[list[str]], folder: Path) -> lis
 
     def as_csv(part: list[list[str]]) -> bytes:
         text = io.StringIO()
-        quoting = csv.QUOTE_ALL if rng.random() < 0.3 else csv.QUOTE_MINIMAL
-        csv.writer(text, quoting=quoting, lineterminator=line_end).writerows([COLUMNS, *part])
+        dialect = rng.choice(["excel", "excel", "unix"])  # The last quotes every field.
+        csv.writer(text, dialect, lineterminator=line_end).writerows([COLUMNS, *part])
         return text.getvalue().encode()
 
     line_end = rng.choice(["\n", "\r\n"])

@@ -6,6 +6,7 @@ use super::map::SourceArgs;
 use super::stage::{Separator, StageArgs, reads_table, separator_parser};
 use crate::aggregate::Operations;
 use crate::error::{Error, Result};
+use crate::map::Values;
 use crate::stage::AggregateSpec;
 use crate::stage::query::calls::{items, result_name};
 use crate::stage::query::{Calls, Table};
@@ -56,7 +57,8 @@ impl AggregateArgs {
 
     /// Fails if a file stands where the operations belong, or the other way round.
     fn check_operands(&self) -> Result<()> {
-        let is_operation = |path: &&PathBuf| path.to_str().is_some_and(|it| result_name(it).is_some()) && !path.exists();
+        let is_operation =
+            |path: &&PathBuf| path.to_str().is_some_and(|it| result_name(it).is_some()) && !path.exists();
         let problem = if let Some(operation) = self.files.iter().find(is_operation) {
             format!("put commas between the operations, as in '{},{}'", self.operations, operation.display())
         } else if !Calls::name_columns(&self.operations)
@@ -83,8 +85,8 @@ impl AggregateArgs {
             return Ok((spec(self.operations.parse().map_err(Error::Usage)?), None));
         }
         let calls = Calls::parse(&self.operations, &self.values)?;
-        let table =
-            Table::new(&self.keys(), calls, |keys, values| source.spec(&self.files, stage.line_end(), keys, values))?;
+        let map = source.spec(&self.files, stage.line_end(), self.keys(), Values::Listed(calls.arguments.clone()))?;
+        let table = Table::new(map, &self.keys(), calls)?;
         Ok((spec(table.calls.operations.clone()), Some(table)))
     }
 }

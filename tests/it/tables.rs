@@ -20,11 +20,12 @@ fn sales(rows: usize) -> String {
 fn the_explained_pipe_and_job_give_the_same_rows() {
     let sandbox = Sandbox::new().with("s.csv", sales(300)).with("the cities.csv", "city,land\nOslo,Norway\n");
     sandbox.ok("mr-sort --split-by 'month(day) as month' --output-dir tree s.csv; mr-map csv --to json s.csv >s.jsonl");
+    sandbox.ok("cp s.csv 'sales, [2026].csv'");
     for question in [
         "-k city 'count,mean(unit price),p95(unit price),max(day)' s.csv",
         r#"-k 'month(day) as m,city' --where 'city!="Oslo" and id>3' 'sum(col("unit price")*2),list(id)' --list-sep ' ' s.csv"#,
         "'count,distinct(city),first(id)' s.jsonl",
-        "-k id count --top 3 s.csv",
+        "-k id count --top 3 'sales, [2026].csv'",
         "-k land,city --lookup 'the cities.csv' --on city 'min(id)' s.csv",
         "-k month 'sum(id)' tree",
         r"--pattern '-(?<month>\d+)-' -k month count s.csv",

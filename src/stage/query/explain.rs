@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use itertools::Itertools;
 
@@ -9,6 +10,7 @@ use super::Calls;
 use super::calls::requoted;
 use crate::aggregate::Operation;
 use crate::error::{Error, Result};
+use crate::io::listing::is_hidden;
 use crate::io::output::Output;
 use crate::record::context::BadData;
 use crate::record::scan::LineEnd;
@@ -48,8 +50,11 @@ impl Explanation {
         let pipe = [for_shell(&[&mapper[..], &files].concat())?, for_shell(&piped_reducer)?].join(&b" | "[..]);
 
         let mut job = words(["mr-run"]);
+        if options.files.iter().any(|path| has_subfolders(path)) {
+            job.extend(words(["-D", "mapreduce.input.fileinputformat.input.dir.recursive=true"]));
+        }
         let inputs = if files.is_empty() { words(["-"]) } else { files };
-        job.extend(inputs.into_iter().flat_map(|input| ["-input".into(), input]));
+        job.extend(inputs.into_iter().flat_map(|input| ["-input".into(), as_glob(&input)]));
         job.extend(words(["-output", "-"]));
         let steps = [("-mapper", mapper), ("-combiner", combiner), ("-reducer", reducer)];
         let steps = steps.iter().map(|(option, step)| Some([option.as_bytes().to_vec(), for_hadoop(step)?]));
@@ -99,6 +104,20 @@ impl Explanation {
         }
         reducer
     }
+}
+
+fn has_subfolders(path: &Path) -> bool {
+    path.read_dir()
+        .is_ok_and(|entries| entries.flatten().any(|entry| entry.path().is_dir() && !is_hidden(&entry.path())))
+}
+
+/// The pattern for `-input` that matches `path` and no other.
+fn as_glob(path: &[u8]) -> Vec<u8> {
+    let spell = |&byte: &u8| match byte {
+        b'*' | b'?' | b'[' | b']' | b'{' | b'}' | b'\\' => vec![b'\\', byte],
+        _ => vec![byte],
+    };
+    path.iter().flat_map(spell).collect()
 }
 
 fn shared_options(options: &StageOptions) -> Words {

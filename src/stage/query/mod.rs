@@ -20,7 +20,7 @@ use crate::format::table::{Rows, with_distinct_names};
 use crate::hadoop::Task;
 use crate::key::natural::GroupOrder;
 use crate::map::expr::Expr;
-use crate::map::{Escaping, Mapper, Start, Values};
+use crate::map::{Escaping, Mapper, Request, Selection, Start, Values};
 use crate::record::cell::{self, Column, ColumnKind};
 use crate::record::text::Layout;
 
@@ -39,12 +39,16 @@ pub struct Table {
 }
 
 impl Table {
-    /// `read` gives the mapper for keys and values. An input that `mr-combine` wrote is read by its keys and states.
-    pub fn new(keys: &[String], calls: Calls, read: impl Fn(Vec<String>, Values) -> Result<MapSpec>) -> Result<Self> {
-        let mut map = read(keys.to_vec(), Values::Listed(calls.arguments.clone()))?;
-        let written_keys = keys.iter().map(|key| written_key(key)).collect();
-        let of_states = read(written_keys, Values::Listed(vec![column_named(STATES)]))?.selections.remove(0);
-        map.selections = vec![map.selections.remove(0).or_for_tables_with(STATES, of_states)];
+    /// `map` has `keys`, and the arguments of `calls` for values. What `mr-combine` wrote is read by its keys and states.
+    pub fn new(mut map: MapSpec, keys: &[String], calls: Calls) -> Result<Self> {
+        let selection = map.selections.remove(0);
+        let of_states = Request {
+            keys: keys.iter().map(|key| written_key(key)).collect(),
+            values: Values::Listed(vec![column_named(STATES)]),
+            conditions: selection.conditions().to_vec(),
+            lookups: Vec::new(),
+        };
+        map.selections.push(selection.or_for_tables_with(STATES, Selection::new(None, of_states)?));
         Ok(Self { map, calls })
     }
 }
@@ -65,7 +69,7 @@ fn run_reduce(
     options: &StageOptions,
     task: Option<&Task>,
 ) -> Result<()> {
-    let mapper = map.mapper(options, task, b"\t", Escaping::Lossless)?;
+    let mapper = cell_mapper(map, options, task)?;
     let mut reduction = spec.reduction(aggregation(spec.aggregate.clone(), options))?;
     reduction.order = (!spec.total).then(|| Arc::new(GroupOrder) as _);
     let inputs = mapper.list_inputs(&options.files)?;
@@ -86,7 +90,7 @@ fn run_reduce(
 
 /// Writes the keys under their names, and the states in one more column.
 fn run_combine(table: Table, spec: AggregateSpec, options: &StageOptions, task: Option<&Task>) -> Result<()> {
-    let mapper = table.map.mapper(options, task, b"\t", Escaping::Lossless)?;
+    let mapper = cell_mapper(table.map, options, task)?;
     let aggregation = aggregation(spec, options);
     let has_keys = mapper.selections()[0].has_keys();
     let layout = if has_keys { Layout::Joined(b"\t".to_vec()) } else { Layout::ValueOnly };
@@ -99,6 +103,13 @@ fn run_combine(table: Table, spec: AggregateSpec, options: &StageOptions, task: 
             combine::combine(&aggregation, &source, memory_beside(&mapper, options.memory(task)), context, sink)
         })
     })
+}
+
+/// The mapper of a command on a table.
+pub(super) fn cell_mapper(map: MapSpec, options: &StageOptions, task: Option<&Task>) -> Result<Mapper> {
+    // With standard input named, the mapper waits for whole blocks of it, which suit a sort better than a trickle.
+    let files = if options.files.is_empty() { vec!["-".into()] } else { options.files.clone() };
+    map.mapper(&StageOptions { files, ..options.clone() }, task, b"\t", Escaping::Lossless)
 }
 
 /// What is left of a `budget` beside the lookups of `mapper`, which may take half of it.

@@ -19,13 +19,13 @@ use crate::io::output::Output;
 use crate::key::gnu::Scrutiny;
 use crate::key::natural::{ColumnOrder, Ties};
 use crate::key::spec::Spec;
-use crate::map::{Escaping, Mapper, Start};
+use crate::map::{Mapper, Start};
 use crate::record::cell::{self, ColumnKind};
 use crate::record::text::Layout;
 use crate::record::{Context, MakeSink, Record, Sink, Source, Turn, relay};
 use crate::shuffle::Shuffle;
 use crate::stage::query::calls::{column_named, items, result_name};
-use crate::stage::query::memory_beside;
+use crate::stage::query::{cell_mapper, memory_beside};
 use crate::stage::{MapSpec, StageOptions};
 
 /// One column or expression to sort by.
@@ -107,7 +107,7 @@ impl<'a> TableSort<'a> {
             ColumnOrder::new(&key.flags, ties, scrutiny)
         };
         let orders = keys.iter().enumerate().map(order).try_collect()?;
-        let mapper = map.mapper(&spec.options, task, b"\t", Escaping::Lossless)?;
+        let mapper = cell_mapper(map, &spec.options, task)?;
         Ok(Self { options: &spec.options, mapper, orders, group_width, split_width, format })
     }
 
