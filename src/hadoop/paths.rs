@@ -3,8 +3,9 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
-use super::Hdfs;
+use super::{Hdfs, Volume};
 use crate::error::{About, Error, Result};
+use crate::io::glob;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -16,42 +17,64 @@ pub struct Paths {
 
 impl Paths {
     pub fn new() -> Result<Self> {
-        Self::with_hdfs(None)
+        Ok(Self { working: env::current_dir().about("the current folder")?, hdfs: None })
     }
 
-    pub fn with_hdfs(root: Option<&Path>) -> Result<Self> {
-        Ok(Self { working: env::current_dir().about("the current folder")?, hdfs: root.map(Hdfs::open).transpose()? })
-    }
-
-    /// The file system of the data at `text`, unless it is the local one.
-    pub fn hdfs_of(&self, text: &str) -> Option<&Hdfs> {
-        self.hdfs.as_ref().filter(|_| Hdfs::holds(text))
+    pub fn with_hdfs(home: Option<&Path>) -> Result<Self> {
+        home.map_or_else(Self::new, |home| Ok(super::site::Site::of_job(home)?.paths))
     }
 
     /// Refuses a `path`, to which `text` has led, that has strayed out of HDFS.
     pub fn confine(&self, text: &str, path: &Path) -> Result<()> {
-        self.hdfs_of(text).map_or(Ok(()), |hdfs| hdfs.confine(text, path))
+        self.hdfs.as_ref().map_or(Ok(()), |hdfs| hdfs.confine(text, &hdfs.volume(text), path))
     }
 
-    /// Cuts an `-input` or `-output` into the folder that it starts from and the rest, which may be a glob.
     pub fn locate<'t>(&self, text: &'t str) -> Result<(&Path, &'t str)> {
-        self.hdfs_of(text).map_or_else(|| self.locate_local(text), |hdfs| hdfs.locate(text))
+        let Some(hdfs) = &self.hdfs else { return self.locate_local(text) };
+        let (start, rest) = hdfs.start(text)?;
+        Ok((Box::leak(hdfs.map(text, &start)?.into_boxed_path()), rest))
     }
 
-    /// Where an `-input` or `-output` leads.
+    /// What the glob of an `-input` matches, by name. Hidden files count only if nothing else can be meant.
+    pub fn matches(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let Some(hdfs) = &self.hdfs else {
+            return self.locate_local(pattern).and_then(|(base, rest)| glob::matches(base, rest));
+        };
+        let found = hdfs.matches(pattern)?.into_iter().filter(|found| glob::shows(pattern, &found.path));
+        found.map(|location| hdfs.follow(pattern, &location)).collect()
+    }
+
+    /// The folders that are mounted below `folder`, which a walk of that folder would miss.
+    pub fn mounts_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let Some((hdfs, top)) = self.hdfs.as_ref().and_then(|hdfs| Some((hdfs, hdfs.location_of(folder)?))) else {
+            return Vec::new();
+        };
+        let is_visible = |inner: &Path| inner != "" && !inner.ancestors().any(crate::io::listing::is_hidden);
+        let below = hdfs.mounts_within(&top).filter(|mount| mount.point.within(&top).is_some_and(is_visible));
+        below.map(|mount| mount.folder.clone()).collect()
+    }
+
+    /// Where an `-input` leads, if it is not taken as a glob.
     pub fn data(&self, text: &str) -> Result<PathBuf> {
-        let path = self.locate(text).map(|(base, rest)| normal(&base.join(rest)))?;
-        self.confine(text, &path).map(|()| path)
+        match &self.hdfs {
+            Some(hdfs) => hdfs.follow(text, &hdfs.locate(text)?),
+            None => self.locate_local(text).map(|(base, rest)| normal(&base.join(rest))),
+        }
     }
 
+    /// Where an `-output` leads. Its drafts, which are beside it, are under the root or a mount too.
     pub fn output(&self, text: &str) -> Result<PathBuf> {
-        let path = self.data(text)?;
-        self.hdfs.as_ref().map_or(Ok(()), |hdfs| hdfs.check_output(text, &path)).map(|()| path)
+        if let Some(hdfs) = &self.hdfs {
+            let location = hdfs.locate(text)?;
+            hdfs.check_writable(text, &location)?;
+            hdfs.place(text, &location)?;
+        }
+        self.data(text)
     }
 
     /// Where a file that the submitter reads, such as one to ship, is.
     pub fn local(&self, text: &str) -> Result<PathBuf> {
-        if scheme(text).is_some() && self.hdfs_of(text).is_some() {
+        if self.hdfs.is_some() && Volume::split(text).0.is_some_and(|volume| volume != Volume::Local) {
             return self.data(text);
         }
         self.locate_local(text).map(|(base, rest)| base.join(rest))
@@ -60,20 +83,21 @@ impl Paths {
     /// How a task's environment spells `path`.
     pub fn uri(&self, path: &Path) -> String {
         let local = || format!("{}{}", if path.is_absolute() { "file:" } else { "" }, path.display());
-        self.hdfs.as_ref().and_then(|hdfs| hdfs.uri(path)).unwrap_or_else(local)
+        let in_hdfs = |hdfs: &Hdfs| hdfs.location_of(path).map(|location| hdfs.uri(&location));
+        self.hdfs.as_ref().and_then(in_hdfs).unwrap_or_else(local)
     }
 
+    /// Cuts a local path into the folder that it starts from and the rest, which may be a glob.
     pub fn locate_local<'t>(&self, text: &'t str) -> Result<(&Path, &'t str)> {
-        let path = match scheme(text) {
-            None if text.is_empty() => return Err(Error::Usage("a path is empty".to_owned())),
-            None => text,
-            Some(("file", rest)) => rest.strip_prefix("//localhost").filter(|it| it.starts_with('/')).unwrap_or(rest),
-            Some(_) => {
+        match Volume::split(text) {
+            (None, "") => Err(Error::Usage("a path is empty".to_owned())),
+            (None, path) if !path.starts_with('/') => Ok((&self.working, path)),
+            (None | Some(Volume::Local), path) => Ok((Path::new("/"), path.trim_start_matches('/'))),
+            (Some(_), _) => {
                 let remedy = "submit the job with --engine hadoop, or run its script under mr-hadoop";
-                return Err(Error::Usage(format!("{text} is not on this machine; {remedy}")));
+                Err(Error::Usage(format!("{text} is not on this machine; {remedy}")))
             }
-        };
-        Ok((if path.starts_with('/') { Path::new("/") } else { &self.working }, path.trim_start_matches('/')))
+        }
     }
 }
 

@@ -7,11 +7,12 @@ use std::{env, fs};
 
 use itertools::Itertools;
 
-use super::Settings;
 use super::names::{self, DEFAULTS, REFUSED};
+use super::{Settings, Volume};
 use crate::error::{About, Error, Result, quoted};
 
 const MOST_EXPANSIONS: usize = 20;
+const MOST_NESTED_INCLUDES: usize = 20;
 
 /// What the user has stated, by new names and unexpanded, in front of Hadoop's defaults.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +20,8 @@ pub struct Properties {
     stated: BTreeMap<String, String>,
     /// Names that a later `-conf` file cannot change.
     finals: BTreeSet<String>,
+    /// Names that are no slips, however much they look like one.
+    trusted: BTreeSet<String>,
 }
 
 impl Properties {
@@ -33,33 +36,60 @@ impl Properties {
         }
     }
 
-    /// Adds the properties of a `-conf` file.
+    /// Adds the properties of a `-conf` file or a site's file, and of the files that it includes.
     pub fn load(&mut self, path: &Path) -> Result<()> {
+        self.load_nested(path, 0)
+    }
+
+    fn load_nested(&mut self, path: &Path, depth: usize) -> Result<()> {
         let invalid = |problem: String| Error::Usage(format!("{}: {problem}", path.display()));
-        let text = fs::read_to_string(path).about(path.display())?;
+        let bytes = fs::read(path).about(path.display())?;
+        // Old sites have comments in Latin-1.
+        let text =
+            String::from_utf8(bytes).unwrap_or_else(|it| it.as_bytes().iter().copied().map(char::from).collect());
         let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
         let document = roxmltree::Document::parse_with_options(&text, options).map_err(|it| invalid(it.to_string()))?;
-        if !document.root_element().has_tag_name("configuration") {
+        if depth == 0 && !document.root_element().has_tag_name("configuration") {
             return Err(invalid("the outermost element is not <configuration>".to_owned()));
+        } else if depth > MOST_NESTED_INCLUDES {
+            return Err(invalid("its includes lead in a circle".to_owned()));
         }
-        if document.descendants().any(|node| node.tag_name().name() == "include") {
-            return Err(invalid("includes are not followed; give each file its own -conf".to_owned()));
-        }
-        for property in document.descendants().filter(|node| node.has_tag_name("property")) {
-            let field = |name| match property.children().find(|child| child.has_tag_name(name)) {
-                Some(element) => Some(element.children().filter(|it| it.is_text()).filter_map(|it| it.text()).join("")),
-                None => property.attribute(name).map(str::to_owned),
-            };
-            let Some(name) = field("name") else { continue };
-            let name = names::current(name.trim());
-            if let Some(value) = field("value").filter(|value| !value.is_empty() && !self.finals.contains(name)) {
-                self.set(name, value);
-            }
-            if field("final").is_some_and(|text| text.trim() == "true") {
-                self.finals.insert(name.to_owned());
+        let mut waiting = vec![document.root_element()];
+        while let Some(node) = waiting.pop() {
+            match node.tag_name().name() {
+                "property" => self.add_element(node),
+                "include" => {
+                    let (_, name) = Volume::split(node.attribute("href").unwrap_or_default());
+                    let included = path.with_file_name(name);
+                    match node.children().find(|child| child.tag_name().name() == "fallback") {
+                        Some(fallback) if !included.exists() => waiting.push(fallback),
+                        _ => self.load_nested(&included, depth + 1)?,
+                    }
+                }
+                _ => waiting.extend(node.children().rev()),
             }
         }
         Ok(())
+    }
+
+    fn add_element(&mut self, property: roxmltree::Node) {
+        let field = |name| match property.children().find(|child| child.has_tag_name(name)) {
+            Some(element) => Some(element.children().filter(|it| it.is_text()).filter_map(|it| it.text()).join("")),
+            None => property.attribute(name).map(str::to_owned),
+        };
+        let Some(name) = field("name") else { return };
+        let name = names::current(name.trim());
+        if let Some(value) = field("value").filter(|value| !value.is_empty() && !self.finals.contains(name)) {
+            self.set(name, value);
+        }
+        if field("final").is_some_and(|text| text.trim() == "true") {
+            self.finals.insert(name.to_owned());
+        }
+    }
+
+    /// Takes the names stated so far as meant, as are those of a site, most of which are for its daemons.
+    pub fn trust_names(&mut self) {
+        self.trusted.extend(self.stated.keys().cloned());
     }
 
     pub fn unset(&mut self, name: &str) {
@@ -90,7 +120,7 @@ impl Properties {
     pub fn check(&self, warnings: &mut Vec<String>) -> Result<()> {
         for (name, value) in &self.stated {
             self.expand(value).map_err(|error| Error::Usage(format!("{name}: {error}")))?;
-            if let Some(known) = names::near_miss(name) {
+            if let Some(known) = names::near_miss(name).filter(|_| !self.trusted.contains(name)) {
                 warnings.push(format!("the property {name} is only passed to the tasks; did you mean {known}?"));
             }
         }

@@ -136,7 +136,7 @@ pub fn url_encode(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
-fn url_decode(text: &str) -> String {
+pub fn url_decode(text: &str) -> String {
     let text = text.replace('+', " ");
     let mut pieces = text.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());

@@ -1,5 +1,6 @@
 //! Hadoop's globs: `*`, `?` and `[…]` within a name, `{a,b}` across names, and `\` to escape.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -55,6 +56,11 @@ fn alternatives(pattern: &str) -> Result<Vec<String>> {
     Ok(done)
 }
 
+/// Whether `pattern` can match anything but one path.
+pub fn has_wildcard(pattern: &str) -> bool {
+    structure(pattern).any(|(_, c, _)| "*?[{".contains(c))
+}
+
 fn is_literal(name: &str) -> bool {
     !name.contains(['*', '?', '[', '{', '}', '\\'])
 }
@@ -62,29 +68,47 @@ fn is_literal(name: &str) -> bool {
 /// The paths under `base` that match, by name. Hidden ones count only if nothing else can be meant.
 pub fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let mut found = all_matches(base, pattern)?;
-    let names_its_file = pattern.trim_end_matches('/').rsplit('/').next().is_some_and(is_literal);
-    found.retain(|path| names_its_file || !is_hidden(path));
+    found.retain(|path| shows(pattern, path));
     Ok(found)
+}
+
+/// Whether `path`, which matches `pattern`, counts as input.
+pub fn shows(pattern: &str, path: &Path) -> bool {
+    !is_hidden(path) || pattern.trim_end_matches('/').rsplit('/').next().is_some_and(is_literal)
 }
 
 /// Like [`matches()`], hidden paths and all.
 pub fn all_matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
+    for path in expand(base, pattern, names)? {
+        if !is_absent(&path)? {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+/// The paths that `pattern` leads to in a file system whose folders hold `names`. They need not exist.
+pub fn expand(base: &Path, pattern: &str, names: impl Fn(&Path) -> Result<Vec<OsString>>) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
     for alternative in alternatives(pattern)? {
         let mut paths = vec![base.to_owned()];
         for name in alternative.split('/').filter(|name| !["", "."].contains(name)) {
-            paths = step(paths, name)?;
+            paths = step(paths, name, &names)?;
         }
-        for path in paths {
-            if !is_absent(&path)? {
-                found.push(path);
-            }
-        }
+        found.extend(paths);
     }
     Ok(found.into_iter().sorted().dedup().collect())
 }
 
-fn is_absent(path: &Path) -> Result<bool> {
+/// Whether one file's name matches `pattern`.
+pub fn name_matcher(pattern: &str) -> Result<impl Fn(&str) -> bool + use<>> {
+    let matchers: Option<Vec<_>> = alternatives(pattern)?.iter().map(|name| matcher(name)).collect();
+    let matchers = matchers.ok_or_else(|| Error::Usage(format!("Illegal file pattern: {pattern}")))?;
+    Ok(move |name: &str| matchers.iter().any(|matcher| matcher.is_match(name)))
+}
+
+pub fn is_absent(path: &Path) -> Result<bool> {
     use std::io::ErrorKind::{NotADirectory, NotFound};
     match fs::symlink_metadata(path) {
         Err(error) if [NotFound, NotADirectory].contains(&error.kind()) => Ok(true),
@@ -92,20 +116,32 @@ fn is_absent(path: &Path) -> Result<bool> {
     }
 }
 
+/// The names in a local folder. What is not a folder has none.
+pub fn names(folder: &Path) -> Result<Vec<OsString>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let names = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    names.about(folder.display())
+}
+
+/// The folder above `path`, by name alone. Above the top, the `..` stays in the path for the caller to judge.
+pub fn climb(path: &Path) -> PathBuf {
+    path.parent().filter(|_| !path.ends_with("..")).map_or_else(|| path.join(".."), Path::to_owned)
+}
+
 /// Goes from each of `folders` to its entries that match `name`.
-fn step(folders: Vec<PathBuf>, name: &str) -> Result<Vec<PathBuf>> {
+fn step(folders: Vec<PathBuf>, name: &str, names: impl Fn(&Path) -> Result<Vec<OsString>>) -> Result<Vec<PathBuf>> {
     if name == ".." {
-        return Ok(folders.iter().map(|folder| folder.parent().unwrap_or(folder).to_owned()).collect());
+        return Ok(folders.iter().map(|folder| climb(folder)).collect());
     }
     let Some(matcher) = (!is_literal(name)).then(|| matcher(name)).flatten() else {
         return Ok(folders.iter().map(|folder| folder.join(name)).collect());
     };
     let mut paths = Vec::new();
-    for folder in folders.iter().filter(|folder| folder.is_dir()) {
-        for entry in fs::read_dir(folder).about(folder.display())? {
-            let entry = entry.about(folder.display())?;
-            paths.extend(matcher.is_match(&entry.file_name().to_string_lossy()).then(|| entry.path()));
-        }
+    for folder in &folders {
+        let matching = names(folder)?.into_iter().filter(|name| matcher.is_match(&name.to_string_lossy()));
+        paths.extend(matching.map(|name| folder.join(name)));
     }
     Ok(paths)
 }

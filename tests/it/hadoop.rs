@@ -1,5 +1,7 @@
 //! `mr-hadoop`: its launchers, its file system shell, and jobs on its HDFS.
 
+mod replay;
+
 use crate::support::{Sandbox, lacks};
 
 fn sandbox() -> Sandbox {
@@ -7,7 +9,7 @@ fn sandbox() -> Sandbox {
 }
 
 /// A command line that runs `script` under `mr-hadoop`, where `fs` is short for `hadoop fs`.
-fn hadoop(script: &str) -> String {
+pub fn hadoop(script: &str) -> String {
     let script = format!("fs() {{ hadoop fs \"$@\"; }}; {script}").replace('\'', r"'\''");
     format!("HADOOP_USER_NAME=me mr-hadoop bash -e -o pipefail -c '{script}'")
 }
@@ -37,7 +39,7 @@ fn what_it_lacks_is_refused_by_name() {
     let sandbox = sandbox();
     sandbox.fails("mr-hadoop hadoop jar examples.jar pi", 1, &["examples.jar"]);
     sandbox.fails("mr-hadoop hdfs dfsadmin -report", 1, &["`hdfs dfsadmin`"]);
-    sandbox.fails("mr-hadoop hadoop fs -setrep 2 /", 255, &["-setrep: Unknown command"]);
+    sandbox.fails("mr-hadoop hadoop fs -setfacl -b /", 1, &["-setfacl: mr-hadoop does not have"]);
     sandbox.fails("mr-hadoop hadoop fs -ls -Z", 255, &["-ls: Illegal option -Z"]);
     sandbox.fails("mr-hadoop hadoop fs -mv /a", 255, &["Not enough arguments"]);
     sandbox.fails("mr-hadoop hadoop fs -ls s3a://bucket/", 1, &["s3a://bucket/"]);
@@ -136,6 +138,15 @@ fn nothing_leads_outside_the_root() {
         "fs -mv /link/kept /in",
         "fs -cp /in/a hdfs:///../outside",
         "fs -moveToLocal /link/kept moved",
+        "fs -appendToFile a.txt /in/link",
+        "fs -truncate 0 /in/link",
+        "fs -touch /in/link",
+        "fs -chmod -R 600 /link",
+        "fs -chmod 600 file://$PWD/outside/kept",
+        "fs -ls /link",
+        "fs -test -e /link/nothing",
+        "fs -rm -r /.mr-hadoop/../..",
+        "fs -put a.txt /.mr-hadoop",
         "fs -cat /in/link",
         "fs -get /in got",
         &format!("{job} -input /in/a -output /../outside/new"),

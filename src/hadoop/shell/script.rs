@@ -1,10 +1,8 @@
-//! A `HADOOP_HOME` that lasts for as long as one command runs.
+//! Runs one command with a Hadoop home that lasts as long as it does.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::unix::fs::symlink;
+use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{self, Path};
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::{env, io};
 
@@ -12,9 +10,9 @@ use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::{HADOOP_VERSION, LAUNCHERS, ROOT_VARIABLE};
-use crate::error::tell;
-use crate::error::{About, Result};
+use super::{install, verdict};
+use crate::error::{About, Result, tell};
+use crate::hadoop::site::{CONFIG_VARIABLE, Finding, FindingKind, HOME_VARIABLE, Home, Setup};
 use crate::os::cleanup::is_ignored;
 use crate::os::folder::temporary;
 
@@ -29,19 +27,24 @@ const HOME_VARIABLES: [&str; 7] = [
     "HADOOP_YARN_HOME",
 ];
 
-pub fn run(root: &Path, command: &[OsString]) -> Result<ExitCode> {
+/// A refused command fails the run, unless it has the words of one of `allowed`.
+pub fn run(setup: &Setup, command: &[OsString], allowed: &[String]) -> Result<ExitCode> {
     let relayed = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
     let mut signals = Signals::new(relayed.chain([SIGCHLD])).about("watching for signals")?;
     let home = tempfile::Builder::new().prefix("mr-hadoop-").tempdir_in(temporary()).about(temporary().display())?;
-    furnish(home.path()).about(home.path().display())?;
-    let mut search_path = home.path().join("bin").into_os_string();
-    search_path.push(":");
+    let folder = home.path().canonicalize().about(home.path().display())?;
+    install::furnish(&folder, setup)?;
+    let mut search_path = OsString::new();
+    for programs in ["bin:", "sbin:"] {
+        search_path.push(folder.join(programs));
+    }
     search_path.push(env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()));
     let spawned = Command::new(&command[0])
         .args(&command[1..])
         .env("PATH", search_path)
-        .env(ROOT_VARIABLE, path::absolute(root).about("--root")?)
-        .envs(HOME_VARIABLES.map(|name| (name, home.path())))
+        .env(HOME_VARIABLE, &folder)
+        .env(CONFIG_VARIABLE, setup.config.clone().unwrap_or_else(|| folder.join(Home::CONFIG)))
+        .envs(HOME_VARIABLES.map(|name| (name, &folder)))
         .spawn();
     let is_missing = spawned.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
     let mut child = match spawned.about(format_args!("cannot run {}", command[0].display())) {
@@ -52,20 +55,19 @@ pub fn run(root: &Path, command: &[OsString]) -> Result<ExitCode> {
         }
     };
     let status = wait(&mut child, &mut signals).about("waiting for the command")?;
+    let findings = Finding::all_in(&folder);
     drop(home);
+    if setup.check.is_some() && findings.iter().all(|finding| finding.kind == FindingKind::Refusal) {
+        tell("mr-hadoop: no job was checked, as none was accepted");
+    }
+    if verdict::tell_all(&findings, command, allowed) && status.success() {
+        return Ok(ExitCode::FAILURE);
+    }
     // A shell stops its loop only if the interrupt was what ended us.
     if status.signal() == Some(SIGINT) {
         let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
     }
     Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
-}
-
-fn furnish(home: &Path) -> io::Result<()> {
-    let (programs, jars) = (home.join("bin"), home.join("share/hadoop/tools/lib"));
-    fs::create_dir_all(&jars)?;
-    File::create(jars.join(format!("hadoop-streaming-{HADOOP_VERSION}.jar")))?;
-    fs::create_dir(&programs)?;
-    LAUNCHERS.iter().try_for_each(|name| symlink(env::current_exe()?, programs.join(name)))
 }
 
 /// Passes on the signals that only we have been sent.
