@@ -74,7 +74,7 @@ test-parquet: ## Compare our reading of Parquet with DuckDB's and pyarrow's; ins
 test-tables: ## Compare commands on random tables with DuckDB; installs it from PyPI
 	scripts/test-tables
 
-test-hadoop: wheel ## Run jobs with the wheel's tools on a real HDFS and YARN; needs JDK 17 and Maven
+test-hadoop: wheel ## Run jobs with the wheel's tools on a real HDFS and YARN; needs JDK 25 and Maven
 	python3 -m venv --clear $(TARGET)/wheel
 	$(TARGET)/wheel/bin/pip install --quiet --disable-pip-version-check --no-index "$(DIST)"/mrtools-*.whl
 	$(CARGO) test --locked --test it --no-run
@@ -101,7 +101,7 @@ lint-macos: ## Check the types of the code for macOS, with clippy
 
 $(TARGET)/lint/bin/mypy: scripts/bench/requirements.txt
 	python3 -m venv $(TARGET)/lint
-	$(TARGET)/lint/bin/pip install --quiet --disable-pip-version-check -r $< mypy==2.5.0 ruff==0.17.8
+	$(TARGET)/lint/bin/pip install --quiet --disable-pip-version-check -r $< mypy==2.5.0 ruff==0.17.9
 	touch $@
 
 bench: build ## Time mrtools beside ClickHouse, DuckDB, Polars and the Unix tools; options go in ARGS

@@ -24,7 +24,7 @@
     <dependency>
       <groupId>at.yawk.lz4</groupId>
       <artifactId>lz4-java</artifactId>
-      <version>1.10.4</version>
+      <version>1.14.1</version>
     </dependency>
   </dependencies>
 
@@ -32,7 +32,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
+        <version>3.11.0</version>
         <configuration>
           <!-- The test jars carry site files that would override ours. -->
           <excludeClassifiers>tests</excludeClassifiers>
