@@ -49,7 +49,7 @@ impl Paths {
         let Some((hdfs, top)) = self.hdfs.as_ref().and_then(|hdfs| Some((hdfs, hdfs.location_of(folder)?))) else {
             return Vec::new();
         };
-        let is_visible = |inner: &Path| inner != "" && !inner.ancestors().any(crate::io::listing::is_hidden);
+        let is_visible = |inner: &Path| !inner.is_empty() && !inner.ancestors().any(crate::io::listing::is_hidden);
         let below = hdfs.mounts_within(&top).filter(|mount| mount.point.within(&top).is_some_and(is_visible));
         below.map(|mount| mount.folder.clone()).collect()
     }

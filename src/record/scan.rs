@@ -122,7 +122,7 @@ impl LineEnd {
 /// Whether `text` has a CR that no LF follows.
 pub fn has_lone_cr(text: &[u8]) -> bool {
     let Some(first) = memchr::memchr(b'\r', text) else { return false };
-    (first..text.len()).step_by(64).any(|base| mask_at(text, base, [b'\r']) & !mask_at(text, base + 1, [b'\n']) != 0)
+    (first..text.len()).step_by(64).any(|base| mask_at(text, base, *b"\r") & !mask_at(text, base + 1, *b"\n") != 0)
 }
 
 pub struct Lines<'a> {

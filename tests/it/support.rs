@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 /// The folder of the binaries that Cargo built for these tests, unless `$MRTOOLS_BIN` names another.
 pub fn binaries() -> PathBuf {
-    let built = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let built = || Path::new(env!("CARGO_BIN_EXE_mr-run")).parent().unwrap().to_owned();
     std::env::var_os("MRTOOLS_BIN").map_or_else(built, PathBuf::from)
 }
 

@@ -21,7 +21,6 @@ use crate::aggregate::LinesOf;
 use crate::child::{BlankLines, Child, Log, findings};
 use crate::error::{About, Error, Result};
 use crate::format::parquet::FILE_OF_TASK;
-use crate::hadoop::environment::variable_name;
 use crate::hadoop::{AttemptId, Properties, Role, Settings, Side};
 use crate::io::scratch::Scratch;
 use crate::job::input::Split;

@@ -322,7 +322,7 @@ impl<'a> Tracker<'a, '_> {
         };
         let input =
             self.job.plan.split_of(&id).map_or(("partition", id.task.to_string()), |it| ("split", it.to_string()));
-        let input = Some(input).filter(|_| !self.is_one_pass(id.side));
+        let input = (!self.is_one_pass(id.side)).then_some(input);
         let steps = self.job.plan.steps.iter().filter(|step| step.role.side() == id.side);
         let setting = input.into_iter().chain(steps.map(|step| (step.role.name(), step.to_string())));
         let setting = setting.chain(running.attempt.log.status().map(|status| ("status", status))).collect();

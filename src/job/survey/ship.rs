@@ -152,7 +152,7 @@ impl Shipment {
         self.items.iter().find_map(|item| {
             let rest = path.strip_prefix(&item.name).ok()?;
             let source =
-                if item.archive().is_some() || rest == "" { item.source.clone() } else { item.source.join(rest) };
+                if item.archive().is_some() || rest.is_empty() { item.source.clone() } else { item.source.join(rest) };
             (item.option.is_archive() || source.is_file()).then_some(source)
         })
     }

@@ -64,7 +64,7 @@ fn whole_objects(lines: &[u8]) -> usize {
 /// The end of the last object that something follows, so that the closing bracket is never left without a text.
 fn whole_elements(bytes: &[u8]) -> usize {
     let (mut whole, mut depth, mut in_string) = (0, 0usize, false);
-    for at in Marks::new(bytes, [b'"', b'{', b'}']) {
+    for at in Marks::new(bytes, *b"\"{}") {
         let is_escaped = || bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
         match bytes[at] {
             b'"' => in_string = !in_string || is_escaped(),

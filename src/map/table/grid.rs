@@ -116,11 +116,11 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
     // Of each mask, the last chunk's top bit is carried over.
     let (mut after_border, mut after_closing, mut after_cr, mut still_inside) = (1, 0, 0, 0u64);
     for (index, chunk) in window.as_chunks().0.iter().enumerate() {
-        let mut line_ends = vectors.matches(chunk, [b'\n']);
+        let mut line_ends = vectors.matches(chunk, *b"\n");
         let mut borders = line_ends | vectors.matches(chunk, [separator]);
         let others = vectors.matches(chunk, [b'\r', b'\t', quote.unwrap_or(b'\r')]) & !borders;
         if others | after_closing | after_cr | still_inside != 0 {
-            let crs = vectors.matches(chunk, [b'\r']);
+            let crs = vectors.matches(chunk, *b"\r");
             faults |= (crs << 1 | after_cr) & !line_ends;
             after_cr = crs >> 63;
 
@@ -129,7 +129,7 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let follows_closing = closing << 1 | after_closing;
             specials |=
-                line_ends & inside | opening & follows_closing | vectors.matches(chunk, [b'\t']) & (others | inside);
+                line_ends & inside | opening & follows_closing | vectors.matches(chunk, *b"\t") & (others | inside);
             borders &= !inside;
             line_ends &= !inside;
             faults |= opening & !(borders << 1 | after_border | follows_closing);

@@ -144,7 +144,7 @@ fn for_hadoop(words: &[Vec<u8>]) -> Option<Vec<u8>> {
         let text = str::from_utf8(word).ok().filter(|_| is_expression && has_both_quotes(word));
         let spellings = text.into_iter().flat_map(|text| ['"', '\''].map(|quote| requoted(text, quote).into_bytes()));
         let word = &{ spellings }.find(|it| !has_both_quotes(it)).unwrap_or_else(|| word.clone());
-        let quote: &[u8] = match [b'"', b'\'', b' '].map(|byte| word.contains(&byte)) {
+        let quote: &[u8] = match b"\"' ".map(|byte| word.contains(&byte)) {
             [true, true, _] => return None,
             [true, ..] => b"'",
             [false, false, false] => b"",

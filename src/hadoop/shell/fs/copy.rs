@@ -120,7 +120,7 @@ fn check_apart(folder: &Entry, target: &Entry) -> Result<()> {
 
 fn copy(shell: &Shell, source: &Entry, target: &Entry) -> Result<()> {
     let twin_of = |entry: &Entry| match entry.location.within(&source.location) {
-        Some(inner) if inner != "" => target.child(inner),
+        Some(inner) if !inner.is_empty() => target.child(inner),
         _ => target.clone(),
     };
     let mut copied = Vec::new();
