@@ -20,19 +20,9 @@ impl Paths {
         Ok(Self { working: env::current_dir().about("the current folder")?, hdfs: None })
     }
 
-    pub fn with_hdfs(home: Option<&Path>) -> Result<Self> {
-        home.map_or_else(Self::new, |home| Ok(super::site::Site::of_job(home)?.paths))
-    }
-
     /// Refuses a `path`, to which `text` has led, that has strayed out of HDFS.
     pub fn confine(&self, text: &str, path: &Path) -> Result<()> {
         self.hdfs.as_ref().map_or(Ok(()), |hdfs| hdfs.confine(text, &hdfs.volume(text), path))
-    }
-
-    pub fn locate<'t>(&self, text: &'t str) -> Result<(&Path, &'t str)> {
-        let Some(hdfs) = &self.hdfs else { return self.locate_local(text) };
-        let (start, rest) = hdfs.start(text)?;
-        Ok((Box::leak(hdfs.map(text, &start)?.into_boxed_path()), rest))
     }
 
     /// What the glob of an `-input` matches, by name. Hidden files count only if nothing else can be meant.

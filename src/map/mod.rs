@@ -160,8 +160,7 @@ impl Mapper {
 
     /// Whether the rows of `inputs` gain columns that are not in their text.
     pub fn adds_columns(&self, inputs: &[Input]) -> bool {
-        self.lookup_files().next().is_some()
-            || inputs.iter().filter_map(Input::path).any(|path| !folders::columns(path).is_empty())
+        self.has_lookups() || inputs.iter().filter_map(Input::path).any(|path| !folders::columns(path).is_empty())
     }
 
     pub fn cutter(&self) -> &Cutter {
@@ -210,9 +209,8 @@ impl Mapper {
         Ok(inputs)
     }
 
-    /// The files of the lookups, which a job has to ship to its tasks.
-    pub fn lookup_files(&self) -> impl Iterator<Item = &Path> {
-        self.selections[0].lookups().iter().map(|lookup| lookup.path.as_path())
+    pub fn has_lookups(&self) -> bool {
+        !self.selections[0].lookups().is_empty()
     }
 
     /// The records of `inputs`.

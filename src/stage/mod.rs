@@ -15,6 +15,7 @@ mod records;
 mod reduce;
 pub mod sort;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub use combine::AggregateSpec;
@@ -102,6 +103,12 @@ impl StageSpec {
             }
         };
         Ok(BoundStage { options: self.options, cut, operator })
+    }
+
+    /// The files of a mapper's lookups, which a job has to ship to its tasks.
+    pub fn lookup_files(&self) -> impl Iterator<Item = &Path> {
+        let selections = if let WorkSpec::Map(spec) = &self.work { &spec.selections[..1] } else { &[] };
+        selections.iter().flat_map(|selection| selection.lookups()).map(|lookup| lookup.path.as_path())
     }
 
     /// Runs the stage as this process.

@@ -97,7 +97,7 @@ fn tests_and_mistakes_end_as_in_hadoop() {
         ("-get /d/b.txt a.txt", "get: `a.txt': File exists"),
         ("-getmerge /nothing a.txt", "No such file or directory"),
         ("-mv /d/b.txt /d/a.txt", "File exists"),
-        ("-mv /d /d/e", "into itself"),
+        ("-mv /d /d/e", "is a subdirectory of itself"),
         ("-cp -f /d/a.txt /d", "into itself"),
         ("-cp '/d/*' /empty", "Is not a directory"),
         ("-mkdir /d", "mkdir: `/d': File exists"),

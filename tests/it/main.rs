@@ -31,6 +31,5 @@ mod sort;
 mod sort_gnu;
 mod streams;
 mod support;
-mod table_reading;
 mod tables;
 mod threads;

@@ -5,7 +5,7 @@ use crate::support::{Sandbox, lacks};
 const TOOLS: [&str; 6] = ["mr-combine", "mr-hadoop", "mr-map", "mr-reduce", "mr-run", "mr-sort"];
 
 /// The files that the examples name.
-const INPUTS: [(&str, &str); 17] = [
+const INPUTS: [(&str, &str); 18] = [
     ("auth.log", "login user=ann\n"),
     ("big.txt", "b\na\nb\n"),
     ("book.txt", "to be or not to be\n"),
@@ -14,6 +14,7 @@ const INPUTS: [(&str, &str); 17] = [
     ("hdfs/a.txt", "a\n"),
     ("logs/day.log", "{\"path\":\"/A\",\"status\":500}\n"),
     ("map.py", "#!/bin/sh\ncat\n"),
+    ("monday.csv", "city,price\nOslo,2.50\n"),
     ("monday.tsv", "a\t1\n"),
     ("nightly.sh", "#!/bin/sh\nhdfs dfs -ls /\n"),
     ("orders.csv", "user,total\n1,9.50\n"),

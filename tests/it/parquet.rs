@@ -52,7 +52,7 @@ fn expressions_give_what_they_give_for_the_same_rows_in_json() {
         "tags[0],tags[-1],len(tags),len(point)",
         "id,tags[]",
         "route[].name,grid[0][0]",
-        r#"counts["NA"],month(instant),money*2"#,
+        r#"counts["NA"] as n,month(instant),money*2"#,
     ] {
         let [ours, expected] = [["parquet", "s.parquet"], ["json", "s.jsonl"]]
             .map(|[cutter, file]| sandbox.ok(&format!("mr-map {cutter} -v '{list}' --to json {file}")));
@@ -67,7 +67,7 @@ fn expressions_give_what_they_give_for_the_same_rows_in_json() {
 fn with_large_file() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.ok("seq 300000 | awk '{ print $1 \"\\t\" ($1 % 7 ? \"k\" $1 % 5 : \"\") }' >rows
-        head -c 9000000 /dev/zero | tr '\\0' x | fold -w 90000 | awk '{ print NR \"\\t\" $0 }' | tee -a rows >>rows
+        head -c 9000000 /dev/zero | tr '\\0' x | fold -w 90000 | awk '{ print NR \"\\t\" $0 }' | sed p >>rows
         mr-map fields -v '$1+0 as n,$2 as k' rows -o large.parquet");
     sandbox
 }

@@ -83,7 +83,7 @@ fn bad_data_names_its_place_or_is_skipped() {
     refuses("mr-reduce sum", "a\t1\r\n\r\na\t1,5\r\n", 1, &["in:3:", "\"1,5\"", "decimal comma", "--skip-bad"]);
     refuses("mr-reduce median", "a\tinf\n", 1, &["in:1:", "\"inf\" is not a number"]);
     refuses("mr-reduce sum", "a\t1e999999999\n", 1, &["in:1:", "limit"]);
-    refuses("mr-reduce avg", "", 2, &["unknown operation", "mean"]);
+    refuses("mr-reduce average", "", 2, &["unknown operation", "mean"]);
     let sandbox = Sandbox::new().with("in", "k\t1\n".repeat(400_000) + "k\tx\n" + &"k\ty\n".repeat(400_000));
     sandbox.fails("mr-reduce sum --parallel 4 in", 1, &["in:400001:"]);
     sandbox.fails("gzip <in | mr-reduce sum --parallel 4", 1, &["standard input:400001:"]);

@@ -100,7 +100,7 @@ fn wrong_pairings_are_refused_before_any_task() {
         ("-combiner 'mr-combine sum' -reducer 'mr-reduce count'", "-combiner 'mr-combine count'"),
         ("-combiner 'mr-combine mean' -reducer cat", "partial states"),
         ("-reducer 'mr-reduce sum --top 1' -numReduceTasks 2", "-numReduceTasks 1"),
-        ("-reducer 'mr-reduce avg'", "unknown operation"),
+        ("-reducer 'mr-reduce average'", "unknown operation"),
     ] {
         sandbox.fails(&format!("mr-run -input in -output out -mapper 'mr-map words' {steps}"), 1, &[phrase]);
         assert!(!sandbox.path("out").exists());

@@ -56,7 +56,7 @@ fn wrong_usage_names_its_cause() {
     let cases = [
         ("-k0", "count from 1"),
         ("-k1,", "invalid key \"1,\""),
-        ("-k1V", "flag V"),
+        ("-k1M", "flag M"),
         ("-ng", "only one of"),
         ("--partitions 2", "--output-dir"),
         ("--spill-percent 80", "such as 0.8"),

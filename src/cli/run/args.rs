@@ -11,7 +11,7 @@ use crate::child::DEFAULT_MAX_RECORD;
 use crate::cli::{parse_bytes, parse_size};
 use crate::error::{Error, Result, quoted};
 use crate::hadoop::settings::{PARTITIONER, REDUCERS};
-use crate::hadoop::{JobId, Paths};
+use crate::hadoop::{JobId, Paths, Properties};
 use crate::job::survey::ShipOption;
 use crate::job::{CacheSpec, Extras, Fusion, JobSpec, LocalOptions};
 use crate::record::blocks::LONGEST_RECORD;
@@ -193,9 +193,9 @@ pub struct Local {
     /// Run each of this toolkit's stages as a process of its own, here or on a cluster.
     #[arg(long)]
     pub no_fuse: bool,
-    /// The folder that stands for HDFS under `mr-hadoop`.
+    /// The home of the site that `mr-hadoop` stands in for.
     #[arg(long, hide = true)]
-    pub hdfs_root: Option<PathBuf>,
+    pub site_home: Option<PathBuf>,
     /// Marks the process that `-background` leaves running.
     #[arg(long, hide = true, value_parser = |id: &str| JobId::parse(id).ok_or("not a job id"))]
     pub submitted_as: Option<JobId>,
@@ -242,8 +242,9 @@ impl Args {
         Ok(Self { liberties: liberties(&matches), ..Self::from_arg_matches(&matches)? })
     }
 
-    pub fn spec(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
-        let spec = self.streaming.spec(paths, warnings)?;
+    /// The options are stronger than the properties of the `site`.
+    pub fn spec(&self, site: Properties, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
+        let spec = self.streaming.spec(site, paths, warnings)?;
         Ok(JobSpec {
             overwrite: self.local.overwrite,
             stage_folder: self.local.stages.clone(),
@@ -330,9 +331,10 @@ pub fn in_hadoops_spelling(text: &str) -> String {
 }
 
 impl Streaming {
-    fn spec(&self, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
+    fn spec(&self, site: Properties, paths: &Paths, warnings: &mut Vec<String>) -> Result<JobSpec> {
         let first = |values: &[String]| values.first().filter(|value| !value.is_empty()).cloned();
         let mut spec = JobSpec {
+            properties: site,
             inputs: self.input.clone(),
             output: self.output[0].clone(),
             mapper: first(&self.mapper),

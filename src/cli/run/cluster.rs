@@ -74,7 +74,7 @@ fn submission(args: &Args, warnings: &mut Vec<String>) -> Result<Submission> {
     let Args { streaming, local, .. } = args;
     check_options(args)?;
     let paths = Paths::new()?;
-    let mut spec = args.spec(&paths, warnings)?;
+    let mut spec = args.spec(Properties::default(), &paths, warnings)?;
     if local.no_fuse {
         spec.properties.set(map_combiner::OPERATIONS, map_combiner::NONE);
     }

@@ -16,7 +16,8 @@ use clap::CommandFactory;
 
 use crate::child::printable;
 use crate::error::{About, Error, Result, tell};
-use crate::hadoop::Paths;
+use crate::hadoop::site::{History, JobRecord, Site};
+use crate::hadoop::{Paths, Properties};
 use crate::io::output::Output;
 use crate::job::exec::event::{Event, Summary};
 use crate::job::exec::{self, Destination};
@@ -98,9 +99,12 @@ fn display(args: &Args) -> Box<dyn Display> {
 }
 
 fn plan_job(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Display) -> Result<Job> {
-    let paths = Paths::with_hdfs(args.local.hdfs_root.as_deref())?;
+    let (paths, of_site) = match args.local.site_home.as_deref().map(Site::of_job).transpose()? {
+        Some(site) => (site.paths, site.properties),
+        None => (Paths::new()?, Properties::default()),
+    };
     let mut warnings = Vec::new();
-    let job = args.spec(&paths, &mut warnings).and_then(|spec| {
+    let job = args.spec(of_site, &paths, &mut warnings).and_then(|spec| {
         survey::local_job(spec, args.local.options(paths, jobserver), super::stage::parse, &mut warnings)
     });
     warnings.iter().for_each(|warning| display.warn(warning));
@@ -111,7 +115,8 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
     if args.local.engine == Engine::Hadoop {
         return cluster::run(args, display);
     }
-    let mut job = plan_job(args, jobserver, display)?;
+    let mut job = plan_job(args, jobserver, display)
+        .inspect_err(|error| args.local.site_home.iter().for_each(|home| Site::note_rejected_job(home, error)))?;
     job.id = args.local.submitted_as.unwrap_or(job.id);
     let prints_parts = matches!(job.plan.destination, Destination::Stdout);
     if args.streaming.verbose {
@@ -124,6 +129,8 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
     if args.local.dry_run {
         return print(&job.describe());
     }
+    let history = job.runtime.options.paths.hdfs.as_ref().map(History::of);
+    let mut record = history.map(|history| history.submit(job.id, &job.plan.properties, job.plan.splits.len()));
     // A job on our pipes has to be seen through.
     let reads_pipe = job.plan.splits.iter().flat_map(|split| &split.pieces).any(|piece| piece.file.pipe.is_some());
     if args.streaming.background && args.local.submitted_as.is_none() && !prints_parts && !reads_pipe {
@@ -132,10 +139,14 @@ fn run(args: &Args, jobserver: Option<jobserver::Client>, display: &mut dyn Disp
 
     let report_path = job.plan.spec.extras.report.as_deref();
     let report = report_path.map(Output::replacing).transpose()?;
+    record.iter_mut().for_each(JobRecord::start);
     let summary = exec::run(&job, None, &mut |event| match event {
         Event::Warning(warning) => display.warn(warning),
         event => display.event(&job, event),
     })?;
+    if let Some(record) = record {
+        record.finish(&summary.outcome, summary.counters.rows(&job.plan.shown_counters()));
+    }
     display.summary(&job, &summary);
     tell_of_kept_scratch(args, &job);
     let reported = report.zip(report_path).map_or(Ok(()), |(report, path)| {

@@ -56,9 +56,14 @@ pub fn furnish(folder: &Path, setup: &Setup) -> Result<()> {
     add_file(&config.join("hadoop-env.sh"), 0o666, b"")?;
     add_file(&streaming_jar(folder), 0o666, EMPTY_JAR)?;
     scripts.iter().try_for_each(|file| add_file(file, 0o777, script.as_bytes()))?;
-    let output = Output::replacing(&setup_file)?;
-    output.write(setup_text.as_bytes())?;
-    output.finish()?;
+    // A draft would make signals end this process, so the fresh home of a script, which relays them, has none.
+    if setup_file.exists() {
+        let output = Output::replacing(&setup_file)?;
+        output.write(setup_text.as_bytes())?;
+        output.finish()?;
+    } else {
+        add_file(&setup_file, 0o666, setup_text.as_bytes())?;
+    }
     for link in launchers.iter().filter(|link| !link.read_link().is_ok_and(|target| target == program)) {
         let _ = fs::remove_file(link);
         make_parent(link).and_then(|()| symlink(&program, link)).about(link.display())?;

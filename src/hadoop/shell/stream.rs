@@ -26,7 +26,7 @@ pub fn run(call: &Call, words: &[String]) -> Result<ExitCode> {
 
 fn mr_run(call: &Call, own_options: &[String], job: &[OsString]) -> Result<Command> {
     let mut command = Command::new(own_file()?.with_file_name("mr-run"));
-    command.args(own_options).arg("--hdfs-root").arg(&call.home.folder).args(job).env(CONFIG_VARIABLE, &call.config);
+    command.args(own_options).arg("--site-home").arg(&call.home.folder).args(job).env(CONFIG_VARIABLE, &call.config);
     Ok(command)
 }
 

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::InputFormat;
 use crate::error::{Error, Result};
 use crate::hadoop::{Paths, Properties, Settings};
@@ -25,8 +27,7 @@ pub fn patterns<'t>(text: &'t str, paths: &Paths) -> Vec<&'t str> {
 
 /// The files and folders that `pattern` names: at least one.
 fn matches_of(pattern: &str, paths: &Paths) -> Result<Vec<PathBuf>> {
-    let (base, rest) = paths.locate(pattern)?;
-    let matches = glob::matches(base, rest)?;
+    let matches = paths.matches(pattern)?;
     if !matches.is_empty() {
         return Ok(matches);
     }
@@ -55,7 +56,9 @@ impl Listing {
                 continue;
             }
             for path in matches_of(pattern, paths)? {
-                for file in lister.files(&path)? {
+                let mounted = if properties.flag(RECURSIVE, false) { paths.mounts_in(&path) } else { Vec::new() };
+                for file in [&path].into_iter().chain(&mounted).map(|top| lister.files(top)).flatten_ok() {
+                    let file = file?;
                     if file != path && is_pipe(&file) {
                         let name = file.display();
                         return Err(Error::Failed(format!("{name} is not a regular file; name it to read it")));

@@ -5,7 +5,7 @@ mod programs;
 mod ship;
 mod stages;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 pub use programs::{FoundProgram, Origin};
@@ -15,7 +15,7 @@ use stages::ship_stages;
 use super::exec::{Destination, Runtime};
 use super::input::{self, InputFormat, Listing, Split};
 use super::plan::{LocalPlan, Plan, Survey, check_counts, check_extras_for_cluster, plan};
-use super::{Job, JobSpec, LocalOptions, Refusal};
+use super::{Fusion, Job, JobSpec, LocalOptions, Refusal};
 use crate::error::{Error, Result};
 use crate::hadoop::environment::Environment;
 use crate::hadoop::{JobId, Role};
@@ -30,16 +30,26 @@ pub fn local_job(spec: JobSpec, options: LocalOptions, parse: ParseStage, warnin
     survey(spec, options, parse, warnings).map_err(|error| Refusal::Configuration.because(error))
 }
 
-fn survey(spec: JobSpec, options: LocalOptions, parse: ParseStage, warnings: &mut Vec<String>) -> Result<Job> {
+fn survey(mut spec: JobSpec, mut options: LocalOptions, parse: ParseStage, warnings: &mut Vec<String>) -> Result<Job> {
     let at_submission = |error| Refusal::Submission.because(error);
     let paths = &options.paths;
     check_counts(&spec.properties)?;
     spec.properties.check(warnings)?;
-    let shipment = Shipment::new(&spec.shipped, &spec.properties, paths, warnings);
-    let shipment = shipment.map_err(|error| Refusal::Usage.because(error))?;
+    let ship = |spec: &JobSpec, warnings: &mut Vec<String>| {
+        Shipment::new(&spec.shipped, &spec.properties, paths, warnings).map_err(|error| Refusal::Usage.because(error))
+    };
+    let mut shipment = ship(&spec, warnings)?;
     let programs = programs::find_all(&spec, &shipment, paths)?;
     let tools = programs.iter().filter_map(|found| Some((found.role, found.tool?)));
     let stages = stages::parse_all(&spec, tools, parse)?;
+    if stages::ship_lookups(&mut spec, &stages)? {
+        shipment = ship(&spec, &mut Vec::new())?;
+    }
+    // Only a task has the shipped files in its folder.
+    let is_found_in_task = |file: &Path| shipment.source_of(file).is_some_and(|it| it != paths.working.join(file));
+    if stages.iter().flat_map(|(_, stage)| stage.lookup_files()).any(is_found_in_task) {
+        options.fusion = Fusion::AlwaysChildren;
+    }
     let plan = plan(spec, stages)?;
 
     let words = plan.spec.input_words()?;
@@ -82,8 +92,9 @@ fn splits(
 pub fn cluster_plan(spec: JobSpec, parse: ParseStage, warnings: &mut Vec<String>) -> Result<Plan> {
     check_counts(&spec.properties)?;
     check_extras_for_cluster(&spec)?;
-    let spec = ship_stages(spec, warnings).map_err(|error| Refusal::Usage.because(error))?;
+    let mut spec = ship_stages(spec, warnings).map_err(|error| Refusal::Usage.because(error))?;
     let tools = Role::ALL.into_iter().filter_map(|role| Some((role, stages::shipped_tool(&spec, role)?)));
     let stages = stages::parse_all(&spec, tools, parse)?;
+    stages::ship_lookups(&mut spec, &stages)?;
     plan(spec, stages)
 }

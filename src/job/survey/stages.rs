@@ -43,6 +43,24 @@ pub fn parse_all(
     Ok(stages)
 }
 
+/// Adds the files of the mapper's lookups to the shipped ones, unless the job ships something of that name itself.
+/// Returns whether it has added any.
+pub fn ship_lookups(spec: &mut JobSpec, stages: &[(Role, StageSpec)]) -> Result<bool> {
+    let before = spec.shipped.len();
+    let files = stages.iter().flat_map(|(_, stage)| stage.lookup_files()).filter(|file| file.is_file()).unique();
+    let named = files.filter_map(|file| Some((file.file_name()?.to_str()?, file))).collect_vec();
+    if let Some(name) = named.iter().map(|(name, _)| name).duplicates().next() {
+        let problem = format!("two lookups have files called {name}, which a task could not tell apart; rename one");
+        return Err(Error::Usage(problem));
+    }
+    for (name, file) in named {
+        if shipped_file(&spec.shipped, name).is_none() {
+            spec.shipped.push((ShipOption::File, file.display().to_string()));
+        }
+    }
+    Ok(spec.shipped.len() > before)
+}
+
 /// The stage that a node would run for the command in `role`. A file that is not here is taken at its name.
 pub fn shipped_tool(spec: &JobSpec, role: Role) -> Option<Tool> {
     let command = spec.command(role)?;

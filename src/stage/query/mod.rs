@@ -114,7 +114,7 @@ pub(super) fn cell_mapper(map: MapSpec, options: &StageOptions, task: Option<&Ta
 
 /// What is left of a `budget` beside the lookups of `mapper`, which may take half of it.
 pub(super) fn memory_beside(mapper: &Mapper, budget: usize) -> usize {
-    if mapper.lookup_files().next().is_some() { budget / 2 } else { budget }
+    if mapper.has_lookups() { budget / 2 } else { budget }
 }
 
 /// The aggregation of records whose fields are cells.

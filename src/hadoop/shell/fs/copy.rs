@@ -124,12 +124,18 @@ fn copy(shell: &Shell, source: &Entry, target: &Entry) -> Result<()> {
         _ => target.clone(),
     };
     let mut copied = Vec::new();
+    // A folder that could not be made is one failure, whatever it holds.
+    let mut lost_folder = None;
     shell
         .each(source.tree()?, |entry| {
+            if lost_folder.as_ref().is_some_and(|folder| entry.location.within(folder).is_some()) {
+                return Ok(());
+            }
             let twin = twin_of(&entry);
             if !entry.is_folder()? {
                 write(shell, &twin, entry.open()?, &entry.shown)?;
             } else if twin.exists()? && !twin.is_folder()? {
+                lost_folder = Some(entry.location.clone());
                 return Err(twin.fault(IS_NO_FOLDER));
             } else {
                 twin.make_folders()?;

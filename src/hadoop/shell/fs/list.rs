@@ -1,5 +1,7 @@
 //! The commands that describe files one by one: `-ls`, `-stat`, `-find`, `-test` and `-getfacl`.
 
+use std::ffi::OsStr;
+
 use rustix::fs::{Access, access};
 
 use super::Shell;
@@ -43,7 +45,7 @@ impl Listing<'_> {
                 let order = match () {
                     () if shell.has("-t") => self.time(of_b).cmp(&self.time(of_a)),
                     () if shell.has("-S") => of_b.length().cmp(&of_a.length()),
-                    () => a.location.name().cmp(b.location.name()),
+                    () => as_in_uri(a.location.name()).cmp(&as_in_uri(b.location.name())),
                 };
                 if shell.has("-r") { order.reverse() } else { order }
             });
@@ -197,4 +199,13 @@ pub fn getfacl(shell: &Shell) -> Result<()> {
         shell.print(format_args!("# file: {}\n# owner: {}\n# group: {}", entry.shown, status.owner, status.group))?;
         shell.print(format_args!("{flags}user::{}\ngroup::{}\nother::{}\n", &bits[..3], &bits[3..6], &bits[6..]))
     })
+}
+
+/// Hadoop orders paths by their URIs, in which some characters are escaped.
+fn as_in_uri(name: &OsStr) -> Vec<u8> {
+    let spell = |&byte: &u8| match byte.is_ascii_control() || b" \"#%<>?[\\]^`{|}".contains(&byte) {
+        true => format!("%{byte:02X}").into_bytes(),
+        false => vec![byte],
+    };
+    name.as_encoded_bytes().iter().flat_map(spell).collect()
 }
