@@ -19,11 +19,11 @@ const DEFAULT_ROOT: &str = "hdfs";
 const EXAMPLES: &str = "\
 Examples:
   mr-hadoop ./nightly.sh
-  mr-hadoop --config conf --mount /data=/mnt/disk --mount s3://logs=logs ./nightly.sh
+  mr-hadoop -D mapreduce.job.reduces=8 --mount s3://logs=logs ./nightly.sh
   mr-hadoop --check ./nightly.sh
   mr-hadoop python3 wordcount.py -r hadoop book.txt
   mr-hadoop --root ~/hdfs hdfs dfs -ls -R /
-  mr-hadoop --root /srv/hdfs --install /opt/hadoop
+  mr-hadoop --root ~/hdfs --install ~/hadoop
   mr-hadoop bash
 
 Exit status: that of the command. It is 1 instead of 0 if the script met a command that mr-hadoop

@@ -98,7 +98,6 @@ fn tests_and_mistakes_end_as_in_hadoop() {
         ("-getmerge /nothing a.txt", "No such file or directory"),
         ("-mv /d/b.txt /d/a.txt", "File exists"),
         ("-mv /d /d/e", "is a subdirectory of itself"),
-        ("-cp -f /d/a.txt /d", "into itself"),
         ("-cp '/d/*' /empty", "Is not a directory"),
         ("-mkdir /d", "mkdir: `/d': File exists"),
         ("-touchz /d/a.txt", "Not a zero-length file"),
@@ -110,7 +109,9 @@ fn tests_and_mistakes_end_as_in_hadoop() {
         sandbox.fails(&hadoop(&format!("fs {arguments}")), 1, &[message]);
     }
     assert_eq!(
-        sandbox.ok(&hadoop("fs -cat /d/a.txt | cmp - a.txt; fs -put -f b.txt /d/a.txt; fs -cat /d/a.txt")),
+        sandbox.ok(&hadoop(
+            "fs -cp -f /d/a.txt /d; fs -cat /d/a.txt | cmp - a.txt; fs -put -f b.txt /d/a.txt; fs -cat /d/a.txt"
+        )),
         "to be\n"
     );
 }

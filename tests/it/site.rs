@@ -145,7 +145,7 @@ fn drivers_can_ask_about_their_jobs() {
          mapred job -counter $id org.apache.hadoop.mapreduce.JobCounter TOTAL_LAUNCHED_REDUCES
          mapred job -status $id | grep -E 'state|lines='; mapred job -list | sed 1q
          yarn application -status ${{id/job/application}} | grep State
-         mapred streaming -input /in -output /no -mapper false 2>/dev/null || fs -ls -C /"
+         mapred streaming -input /in -output /no -mapper false 2>/dev/null || fs -ls -C -d '/{{in,no,out}}'"
     );
     let expected = "2\n0\n2\n1\nJob state: SUCCEEDED\n\t\tlines=2\nTotal jobs:0\n\
                     \tState : FINISHED\n\tFinal-State : SUCCEEDED\n/in\n/out\n";
