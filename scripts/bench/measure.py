@@ -20,8 +20,6 @@ class Contestant:
     name: str
     # Shell commands (see prelude.sh) that all do the job. The fastest one counts.
     candidates: list[str]
-    # For an output of another shape than the workload's.
-    digest: Digest | None = None
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ class Runner:
                 user + system,
                 peak_kib / 1024,
                 command,
-                (contestant.digest or workload.digest)(files),
+                workload.digest(files),
             )
 
     def warm(self, name: str) -> None:

@@ -41,8 +41,6 @@ class Rows:
     format: str = "records"
     # These are compared as numbers, after rounding.
     floats: tuple[int, ...] = ()
-    # The columns that count, if not all do.
-    only: tuple[int, ...] = ()
     ordered: bool = True
 
     def scan(self, files: list[Path]) -> pl.LazyFrame:
@@ -68,7 +66,6 @@ class Rows:
         try:
             rows = self.scan(files)
             names = rows.collect_schema().names()
-            names = [names[number - 1] for number in self.only] or names
             cells = [self.cell(i, name).alias(str(i)) for i, name in enumerate(names, 1)]
             rows = rows.select(cells).with_row_index() if self.ordered else rows.select(cells)
             hashes = pl.struct(pl.all()).hash() % 2**32

@@ -17,11 +17,10 @@ LOG_PATTERN = r'"[A-Z]+ (?P<path>\S+) [^"]*" (?P<status>\d+) (?P<bytes>\d+)'
 
 
 def largest_two() -> Question:
-    """The engines write only the two columns that H2O asks for, and mr-sort writes whole rows."""
     rows = Rows(floats=(2,))
     order = "ORDER BY id6, v DESC"
     return Question(
-        [replace(sort("--per id6 -k v3:r --head 2"), digest=replace(rows, only=(6, 9)))],
+        [sort("--per id6 -k v3:r --head 2 -v id6,v3")],
         [f"SELECT id6, -arrayJoin(groupArraySorted(2)(-v3)) AS v FROM {{t}} GROUP BY id6 {order}"],
         [f"SELECT id6, unnest(max(v3, 2)) AS v FROM {{t}} GROUP BY id6 {order}"],
         [

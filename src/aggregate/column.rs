@@ -1,5 +1,7 @@
 //! The contract of an operation, and the vector that holds its state for each group.
 
+use std::cell::RefCell;
+
 use super::operation::{Operation, Operations};
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
@@ -19,6 +21,7 @@ pub struct Settings<'a> {
     pub list_separator: &'a [u8],
     /// Sorts the values of a group that outgrows memory. A combiner has none, as it writes its table out instead.
     pub overflow: Option<Shuffle>,
+    pub tally: RefCell<Option<ops::Tally>>,
 }
 
 /// How much of a state fitted in one line.
@@ -137,7 +140,13 @@ pub struct Columns<'a>(pub Vec<Box<dyn Column + 'a>>);
 impl<'a> Columns<'a> {
     pub fn new(aggregation: &'a Aggregation, overflow: Option<Shuffle>) -> Self {
         let Aggregation { operations, list_separator, .. } = aggregation;
-        let settings = |operation| Settings { operation, operations, list_separator, overflow: overflow.clone() };
+        let settings = |operation| Settings {
+            operation,
+            operations,
+            list_separator,
+            overflow: overflow.clone(),
+            tally: None.into(),
+        };
         Self(operations.holders().filter_map(|operation| ops::column_for(settings(operation))).collect())
     }
 

@@ -1,14 +1,14 @@
 //! A table of groups: records go in, in any order, and partial states come out.
 
 use super::Aggregation;
-use super::coded::CodedKeys;
 use super::column::{Columns, Written};
 use super::partial::{Audience, WordWriter};
 use super::reader::ValueReader;
 use super::values::Values;
 use crate::error::Result;
 use crate::os::simd::append;
-use crate::record::columns::{ColumnBatch, joined};
+use crate::record::columns::ColumnBatch;
+use crate::record::key_columns::KeyColumns;
 use crate::record::key_table::{ABSENT, KeyTable};
 use crate::record::{BATCH, Context, Record, Records};
 
@@ -19,9 +19,7 @@ pub struct Groups<'a> {
     aggregation: &'a Aggregation,
     pub reader: ValueReader<'a>,
     table: KeyTable,
-    coded_keys: CodedKeys,
-    /// Where the keys of a batch of columns are put together.
-    key_bytes: Vec<u8>,
+    key_columns: KeyColumns,
     columns: Columns<'a>,
     /// The groups before this one have been moved out.
     moved: usize,
@@ -31,15 +29,7 @@ impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let reader = ValueReader::new(aggregation, context);
         let columns = Columns::new(aggregation, None);
-        Self {
-            aggregation,
-            reader,
-            table: KeyTable::default(),
-            coded_keys: CodedKeys::default(),
-            key_bytes: Vec::new(),
-            columns,
-            moved: 0,
-        }
+        Self { aggregation, reader, table: KeyTable::default(), key_columns: KeyColumns::default(), columns, moved: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -65,10 +55,7 @@ impl<'a> Groups<'a> {
     /// Adds rows whose `values` the reader has found in `batch`.
     pub fn absorb_columns(&mut self, batch: &ColumnBatch, values: &[Values]) -> Result<()> {
         let keys = if self.aggregation.total { &[] } else { batch.keys };
-        let mut groups = vec![0; batch.rows];
-        if self.coded_keys.number(keys, &mut self.table, &mut groups).is_none() {
-            self.table.number(&joined(keys, batch.rows, &mut self.key_bytes), &mut groups);
-        }
+        let groups = self.key_columns.number(keys, batch.rows, &mut self.table);
         self.columns.resize(self.table.len());
         self.columns.add(&self.reader, values, &groups)
     }

@@ -9,7 +9,6 @@
 //! [`column::Column`] for each operation. They differ in how they find a record's group, and in the last step.
 
 mod buffer;
-mod coded;
 mod column;
 mod combine;
 mod derive;

@@ -1,12 +1,13 @@
 //! Reads a batch of records into the values that operations take, each parsed once, and finds
 //! the partial states and the bad data among them.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::operation::Operation;
+use super::operation::{Function, Operation};
 use super::partial::{self, Format};
 use super::values::Values;
 use super::{Aggregation, join};
@@ -32,6 +33,8 @@ struct Reading {
     takes_times: bool,
     /// Without `field`, a value of several fields is taken whole, and is not bad data.
     whole: bool,
+    /// It is that of `count`, which does not look at the value.
+    is_blind: bool,
 }
 
 /// The first record of a batch that has no ordinary value, by its index.
@@ -81,7 +84,8 @@ impl<'a> ValueReader<'a> {
             let mut of_field =
                 aggregation.operations.iter().filter(|other| other.field.unwrap_or(1) == field.unwrap_or(1));
             let takes_times = of_field.all(|other| other.function.takes_times() || !other.function.reads_numbers());
-            let reading = Reading { field: *field, numeric: function.reads_numbers(), takes_times, whole };
+            let is_blind = *function == Function::Count && field.is_none();
+            let reading = Reading { field: *field, numeric: function.reads_numbers(), takes_times, whole, is_blind };
             readings.iter().position(|(known, _)| *known == reading).unwrap_or_else(|| {
                 readings.push((reading, operation));
                 readings.len() - 1
@@ -201,7 +205,10 @@ impl<'a> ValueReader<'a> {
 
     /// The values of `batch` for each reading, unless it may hold a state or bad data. `printed` gets what must be made.
     pub fn read_columns<'r>(&self, batch: &ColumnBatch<'r>, printed: &'r mut Vec<Vec<u8>>) -> Option<Vec<Values<'r>>> {
-        if self.aggregation.separator != b"\t" || batch.values.first().is_some_and(partial::may_hold_state) {
+        // No state passes for a number.
+        let starts_with_number = self.readings.iter().any(|(it, _)| it.numeric && it.field.unwrap_or(1) == 1);
+        let may_hold_state = !starts_with_number && batch.values.first().is_some_and(partial::may_hold_state);
+        if self.aggregation.separator != b"\t" || may_hold_state {
             return None;
         }
         printed.resize_with(self.readings.len(), Vec::new);
@@ -213,13 +220,15 @@ impl<'a> ValueReader<'a> {
             };
             let mut values = Values::default();
             match *columns {
+                _ if reading.is_blind => {}
                 [cells @ (Cells::Numbers(_) | Cells::Coded(..) | Cells::Constant(_))] if reading.numeric => {
-                    values.plain = cells.numbers(batch.rows)?;
+                    match cells.numbers(batch.rows) {
+                        Some(numbers) => values.plain = numbers,
+                        None => values = parsed(reading, operation, cells.texts(batch.rows, printed))?,
+                    }
                 }
-                _ => {
-                    values.texts = joined(columns, batch.rows, printed);
-                    reading.numeric.then(|| parse_texts(reading, operation, &mut values)).transpose().ok()?;
-                }
+                _ if reading.numeric => values = parsed(reading, operation, joined(columns, batch.rows, printed))?,
+                _ => values.texts = joined(columns, batch.rows, printed),
             }
             Some(values)
         };
@@ -281,6 +290,13 @@ impl<'a> ValueReader<'a> {
             ),
         }
     }
+}
+
+/// The values of `texts`, unless one is bad.
+fn parsed<'r>(reading: Reading, operation: &Operation, texts: Cow<'r, [&'r [u8]]>) -> Option<Values<'r>> {
+    let mut values = Values::default();
+    values.texts = texts;
+    parse_texts(reading, operation, &mut values).ok().map(|()| values)
 }
 
 /// Gives `values` the numbers of its texts, up to the first that is none.

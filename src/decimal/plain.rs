@@ -1,5 +1,6 @@
 //! The usual kind of number, in a form that a loop over a column can use.
 
+use super::text::eight_digits;
 use super::{Decimal, POWERS_OF_TEN};
 use crate::os::simd::{first_16, widest};
 
@@ -24,6 +25,15 @@ impl Plain {
         self.is_number().then_some(Decimal::Small { units: self.units, scale: self.scale })
     }
 
+    /// The nearest float.
+    #[inline(always)]
+    pub fn to_f64(self) -> Option<f64> {
+        match POWERS_OF_TEN.get(self.scale as usize) {
+            Some(&power) if self.units.unsigned_abs() < 1 << 53 => Some(self.units as f64 / power as f64),
+            _ => self.to_decimal().map(|number| number.to_f64()),
+        }
+    }
+
     pub fn from_decimal(number: &Decimal) -> Option<Self> {
         if let Decimal::Small { units, scale } = *number { Some(Self { units, scale }) } else { None }
     }
@@ -40,6 +50,24 @@ impl Plain {
     pub fn text_length(self) -> usize {
         let digits = ((self.units.unsigned_abs() | 1).ilog10() + 1).max(self.scale.wrapping_add(1)) as usize;
         if self.is_number() { usize::from(self.units < 0) + digits + usize::from(self.scale > 0) } else { 0 }
+    }
+
+    /// The text of each number, which is printed into `buffer`.
+    pub fn print_column<'b>(numbers: &[Self], buffer: &'b mut Vec<u8>) -> Vec<&'b [u8]> {
+        buffer.clear();
+        if numbers.iter().fold(true, |all, it| all & (it.scale == 0) & (0..100_000_000).contains(&it.units)) {
+            buffer.extend(numbers.iter().flat_map(|number| eight_digits(number.units as u64).to_le_bytes()));
+            let zeros =
+                |word: [u8; 8]| ((u64::from_le_bytes(word) ^ 0x3030_3030_3030_3030) | 1 << 56).trailing_zeros() / 8;
+            return buffer.as_chunks().0.iter().map(|word| &word[zeros(*word) as usize..]).collect();
+        }
+        let print = |number: &Self| {
+            let start = buffer.len();
+            number.to_decimal().inspect(|number| number.write(buffer));
+            start..buffer.len()
+        };
+        let ranges: Vec<_> = numbers.iter().map(print).collect();
+        ranges.into_iter().map(|range| &buffer[range]).collect()
     }
 
     /// Reads up to 18 characters: digits, with at most a minus and a point.
@@ -148,6 +176,7 @@ mod tests {
             prop::collection::vec("[-+]?[0-9./:é]{0,20}|-?[0-9]{0,9}\\.?[0-9]{0,9}", 0..150),
             prop::collection::vec("-?[0-9]{1,3}\\.?[0-9]{0,3}", 0..150),
             prop::collection::vec("[-.0-9]{1,4}|-?[0-9]{0,8}\\.[0-9]{1,8}", 0..150),
+            prop::collection::vec("[0-9]{1,8}", 0..150),
             prop::collection::vec("[-0-9]", 0..9),
         ]) {
             let expected = texts.iter().map(|text| {
@@ -159,8 +188,9 @@ mod tests {
             let are_numbers = Plain::parse_column(&texts.iter().map(String::as_bytes).collect_vec(), &mut numbers);
             prop_assert_eq!(&numbers, &expected.collect_vec());
             prop_assert_eq!(are_numbers, numbers.iter().all(|number| number.is_number()));
-            for number in numbers {
-                prop_assert_eq!(number.text_length(), number.to_decimal().map_or(0, |number| number.to_string().len()));
+            for (number, text) in numbers.iter().zip(Plain::print_column(&numbers, &mut Vec::new())) {
+                let expected = number.to_decimal().map(|number| number.to_string()).unwrap_or_default();
+                prop_assert_eq!((number.text_length(), text), (expected.len(), expected.as_bytes()));
             }
         }
     }

@@ -145,15 +145,20 @@ impl std::fmt::Display for Decimal {
 /// Appends up to 8 digits at once.
 #[inline(always)]
 fn write_word(number: u64, out: &mut Vec<u8>) {
+    // Counted apart from the digits, so that what is appended next need not wait for them.
+    let zeros = 7 - (number as u32 | 1).ilog10();
+    out.extend_from_slice(&(eight_digits(number) >> (8 * zeros)).to_le_bytes());
+    out.truncate(out.len() - zeros as usize);
+}
+
+/// The characters of a number under 100,000,000 with zeros before it, the first in the lowest byte.
+#[inline(always)]
+pub(super) fn eight_digits(number: u64) -> u64 {
     let fours = (number / 10_000) | ((number % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
     let pairs = (fours - 100 * hundreds) << 16 | hundreds;
     let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = (pairs - 10 * tens) << 8 | tens;
-    // Counted apart from the digits, so that what is appended next need not wait for them.
-    let zeros = 7 - (number as u32 | 1).ilog10();
-    out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
-    out.truncate(out.len() - zeros as usize);
+    (pairs - 10 * tens) << 8 | tens | 0x3030_3030_3030_3030
 }
 
 #[cfg(test)]

@@ -6,6 +6,8 @@ use super::number::Numeral;
 use super::{Order, float};
 use crate::decimal::{Decimal, is_missing};
 use crate::error::Result;
+use crate::os::simd::first_16;
+use crate::record::columns::Cells;
 
 /// The first byte of a cell's [code]. The last one stays last when the others are reversed.
 const NUMBER: u8 = 1;
@@ -67,6 +69,32 @@ impl ColumnOrder {
         };
         let direction = if flags.contains('r') { Direction::Descending } else { Direction::Ascending };
         Ok(Self { comparison, direction, folds_case: flags.contains('f'), skips_blanks: flags.contains('b'), ties })
+    }
+
+    /// Whether this is the natural order in either direction, which refuses no cell.
+    pub fn is_natural(&self) -> bool {
+        matches!(self.comparison, Comparison::Natural) && !self.folds_case && !self.skips_blanks
+    }
+
+    /// For a [natural](Self::is_natural) order: a number for nearly each cell, which is less only for a cell that comes first.
+    pub fn ranks(&self, cells: Cells, rows: usize) -> Vec<Option<u128>> {
+        let flip = if self.direction == Direction::Descending { u128::MAX >> 1 } else { 0 };
+        let of_number = |number: f64| {
+            // Adding zero makes one of the two zeros.
+            let bits = (number + 0.0).to_bits();
+            Some(u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) ^ flip)
+        };
+        let of_missing = Some(u128::MAX);
+        if let Some(numbers) = cells.numbers(rows) {
+            return numbers.iter().map(|number| number.to_f64().map_or(of_missing, of_number)).collect();
+        }
+        let mut code = Vec::new();
+        let rank = |cell: &&[u8]| match () {
+            () if may_be_missing(cell) && is_missing(cell) => of_missing,
+            () if encode_number(cell, Ties::ByValue, &mut code) => of_number(Decimal::parse(cell).ok()?.to_f64()),
+            () => Some((1 << 126 | u128::from_be_bytes(first_16(cell)) >> 2) ^ flip),
+        };
+        cells.texts(rows, &mut Vec::new()).iter().map(rank).collect()
     }
 
     /// Appends the code of `cell`, or says how its number would be misread.
@@ -201,6 +229,26 @@ mod tests {
             for (a, b) in itertools::iproduct!(&cells, &cells) {
                 let [first, second] = [0, 1].map(|index| by_value(&a[index], &b[index]).then(a[index].cmp(&b[index])));
                 prop_assert_eq!(code(a).cmp(&code(b)), first.then(second), "{:?} {:?}", a, b);
+            }
+        }
+
+        #[test]
+        fn a_better_rank_comes_first(
+            batches in prop::collection::vec(prop::collection::vec(prop_oneof![CELL, "-?[0-9]{1,19}\\.[0-9]{0,3}"], 1..3), 12),
+            reversed: bool,
+        ) {
+            let order = ColumnOrder::new(if reversed { "r" } else { "" }, Ties::ByValue, Scrutiny::Order).unwrap();
+            let mut ranked = Vec::new();
+            for batch in &batches {
+                let cells: Vec<_> = batch.iter().map(String::as_bytes).collect();
+                for (cell, rank) in cells.iter().zip(order.ranks(Cells::Texts(&cells), cells.len())) {
+                    let mut code = Vec::new();
+                    order.encode(cell, &mut code).unwrap();
+                    ranked.push((rank.unwrap(), code));
+                }
+            }
+            for (a, b) in itertools::iproduct!(&ranked, &ranked) {
+                prop_assert!(a.0 >= b.0 || a.1 < b.1, "{:?} {:?}", a, b);
             }
         }
 

@@ -9,6 +9,8 @@ use std::ops::Range;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
+use crate::os::simd;
+
 /// A longer program could nest too deep.
 const MOST_STEPS: usize = 200;
 const UNSET: usize = usize::MAX;
@@ -16,6 +18,10 @@ const UNSET: usize = usize::MAX;
 #[derive(Clone, Debug)]
 pub struct Backtracker {
     steps: Vec<Step>,
+    /// The index of each step that is a mark, with its bound.
+    marks: Vec<(usize, usize)>,
+    /// The first two steps that are no marks.
+    first_steps: [Option<Step>; 2],
     /// The start and the end of each group in the last match.
     bounds: Vec<usize>,
     /// How many more bytes may be looked at in this line.
@@ -43,6 +49,8 @@ struct Run {
     least: usize,
     most: usize,
     is_greedy: bool,
+    /// The byte that the next steps must start with, if that is plain to see.
+    next: Option<u8>,
 }
 
 /// The search has taken too many steps.
@@ -54,36 +62,62 @@ impl Backtracker {
         let hir = ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern).ok()?;
         let mut steps = Vec::new();
         compile(&hir, &mut steps)?;
-        (steps.len() <= MOST_STEPS).then(|| Self { steps, bounds: Vec::new(), budget: 0 })
+        let mut next = None;
+        for step in steps.iter_mut().rev() {
+            next = match step {
+                Step::Mark(_) => next,
+                Step::Text(text) => Some(text[0]),
+                Step::Run(run) => {
+                    run.next = next;
+                    None
+                }
+                _ => None,
+            };
+        }
+        let bound =
+            |(index, step): (usize, &Step)| if let Step::Mark(bound) = *step { Some((index, bound)) } else { None };
+        let marks = steps.iter().enumerate().filter_map(bound).collect();
+        let mut others = steps.iter().filter(|step| !matches!(step, Step::Mark(_))).cloned();
+        let first_steps = [others.next(), others.next()];
+        (steps.len() <= MOST_STEPS).then(|| Self { steps, marks, first_steps, bounds: Vec::new(), budget: 0 })
     }
 
     /// The first match that starts at `from` or later, for a pattern with this many `groups` besides the match.
     /// A line is first searched from 0.
     pub fn find(&mut self, line: &[u8], from: usize, groups: usize) -> Result<Option<Range<usize>>, GaveUp> {
-        self.bounds.clear();
         self.bounds.resize(2 * groups + 2, UNSET);
+        self.bounds.fill(UNSET);
         if from == 0 {
             self.budget = 256 + 8 * line.len();
         }
-        let first = self.steps.iter().position(|step| !matches!(step, Step::Mark(_)));
         let mut start = from;
-        while start <= line.len() {
-            let rest = &line[start..];
-            let skipped = match first.map(|first| &self.steps[first]) {
-                Some(Step::Start) if start > 0 => None,
-                Some(Step::Text(text)) => memchr::memchr(text[0], rest),
-                Some(Step::Run(run)) if run.least > 0 => rest.iter().position(|&byte| run.class[usize::from(byte)]),
-                _ => Some(0),
-            };
-            let Some(skipped) = skipped else { break };
-            start += skipped;
-            let mut attempt = Attempt { steps: &self.steps, line, bounds: &mut self.bounds, budget: &mut self.budget };
+        while let Some(found) = self.next_start(line, start) {
+            start = found;
+            let Self { steps, marks, bounds, budget, .. } = self;
+            let mut attempt = Attempt { steps, marks, line, bounds, budget };
             if let Some(end) = attempt.go_on(0, start)? {
                 return Ok(Some(start..end));
             }
             start += 1;
         }
         Ok(None)
+    }
+
+    /// The first place from `start` on at which the first steps could fit.
+    #[inline(always)]
+    fn next_start(&self, line: &[u8], start: usize) -> Option<usize> {
+        let rest = line.get(start..)?;
+        let skipped = match &self.first_steps {
+            [Some(Step::Start), _] if start > 0 => None,
+            [Some(Step::Text(text)), Some(Step::Run(run))] if run.least > 0 => {
+                let goes_on = |&at: &usize| rest.get(at + text.len()).is_some_and(|&byte| run.class[usize::from(byte)]);
+                memchr::memchr_iter(text[0], rest).find(goes_on)
+            }
+            [Some(Step::Text(text)), _] => memchr::memchr(text[0], rest),
+            [Some(Step::Run(run)), _] if run.least > 0 => rest.iter().position(|&byte| run.class[usize::from(byte)]),
+            _ => Some(0),
+        };
+        skipped.map(|skipped| start + skipped)
     }
 
     /// Where a group of the last match lies.
@@ -94,6 +128,7 @@ impl Backtracker {
 
 struct Attempt<'a> {
     steps: &'a [Step],
+    marks: &'a [(usize, usize)],
     line: &'a [u8],
     bounds: &'a mut [usize],
     budget: &'a mut usize,
@@ -106,10 +141,8 @@ impl Attempt<'_> {
         if end.is_none() {
             self.spend(8)?;
             // No step leads backwards, so the marks from here on are this try's own.
-            for step in &self.steps[first..] {
-                if let Step::Mark(bound) = *step {
-                    self.bounds[bound] = UNSET;
-                }
+            for &(_, bound) in self.marks.iter().rev().take_while(|(step, _)| *step >= first) {
+                self.bounds[bound] = UNSET;
             }
         }
         Ok(end)
@@ -142,10 +175,9 @@ impl Attempt<'_> {
                     if at < shortest {
                         return Ok(None);
                     }
-                    let next = self.next_byte(index);
                     // Where what follows cannot be part of the run, only the whole run will do.
-                    if at > shortest && next.is_none_or(|next| run.class[usize::from(next)]) {
-                        return self.try_each_end(run, index, shortest..at + 1, next);
+                    if at > shortest && run.next.is_none_or(|next| run.class[usize::from(next)]) {
+                        return self.try_each_end(run, index, shortest..at + 1);
                     }
                 }
             }
@@ -153,30 +185,15 @@ impl Attempt<'_> {
         Ok(Some(at))
     }
 
-    fn try_each_end(
-        &mut self,
-        run: &Run,
-        index: usize,
-        mut ends: Range<usize>,
-        next: Option<u8>,
-    ) -> Result<Option<usize>, GaveUp> {
+    fn try_each_end(&mut self, run: &Run, index: usize, mut ends: Range<usize>) -> Result<Option<usize>, GaveUp> {
         while let Some(end) = if run.is_greedy { ends.next_back() } else { ends.next() } {
-            if (next.is_none() || self.line.get(end) == next.as_ref())
+            if (run.next.is_none() || self.line.get(end) == run.next.as_ref())
                 && let Some(found) = self.go_on(index, end)?
             {
                 return Ok(Some(found));
             }
         }
         Ok(None)
-    }
-
-    /// The byte that the steps from `index` on must start with, if that is plain to see.
-    #[inline(always)]
-    fn next_byte(&self, index: usize) -> Option<u8> {
-        match self.steps[index..].iter().find(|step| !matches!(step, Step::Mark(_)))? {
-            Step::Text(text) => Some(text[0]),
-            _ => None,
-        }
     }
 }
 
@@ -204,13 +221,19 @@ impl Run {
             [first, second] => Some([first, second]),
             _ => None,
         };
-        Some(Step::Run(Box::new(Self { class, stops, least, most, is_greedy })))
+        Some(Step::Run(Box::new(Self { class, stops, least, most, is_greedy, next: None })))
     }
 
     #[inline(always)]
     fn length(&self, bytes: &[u8]) -> usize {
         let bytes = &bytes[..bytes.len().min(self.most)];
         let stop = match self.stops {
+            Some([first, second])
+                if first == second
+                    && let Some(stop) = simd::find(first, &bytes[..bytes.len().min(16)]) =>
+            {
+                Some(stop)
+            }
             Some([first, second]) => memchr::memchr2(first, second, bytes),
             None => bytes.iter().position(|&byte| !self.class[usize::from(byte)]),
         };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 
-use super::expr::{Field, Scope, column_reference, same_name};
+use super::expr::{Field, Partners, Scope, column_reference, same_name};
 use super::{Cutter, Escaping, Mapper, Options, Request, STRING_MARK, Selection, Start, Values};
 use crate::error::{Error, Result};
 use crate::io::listing::Subfolders;
@@ -130,14 +130,6 @@ impl ColumnCells {
     }
 }
 
-/// The partners of some rows in one table.
-pub struct Partners {
-    /// [`ABSENT`] where there is none.
-    pub rows: Vec<u32>,
-    /// The cells of each kept column, as codes of its [dictionary](LookupTable::dictionary).
-    pub codes: Vec<Vec<u32>>,
-}
-
 /// Adds one field to a key that has several.
 pub fn add_to_key(field: &[u8], key: &mut Vec<u8>) {
     key.extend_from_slice(field);
@@ -152,7 +144,7 @@ impl LookupTable {
     }
 
     /// The row with each of these keys, unless one has several.
-    pub fn partners(&self, keys: &[&[u8]]) -> Option<Partners> {
+    pub fn partners(&self, keys: &[&[u8]]) -> Option<Partners<'static>> {
         let mut rows = vec![0; keys.len()];
         self.keys.find(keys, &mut rows);
         // Where no key repeats, a key's number is its row.
@@ -163,7 +155,7 @@ impl LookupTable {
         }
         let no_row = self.next.len();
         let codes = |cells: &ColumnCells| rows.iter().map(|&row| cells.codes[no_row.min(row as usize)]).collect();
-        Some(Partners { codes: self.cells.iter().map(codes).collect(), rows })
+        Some(Partners::Rows { codes: self.cells.iter().map(codes).collect(), rows })
     }
 
     pub fn dictionary(&self, column: usize) -> &Dictionary {

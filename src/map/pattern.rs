@@ -16,7 +16,7 @@ pub struct Pattern {
     /// It names no character beyond ASCII, and so means the same in any usual encoding.
     is_ascii: bool,
     /// Serves in place of the second variant, where groups are wanted.
-    pub(super) backtracker: Option<Backtracker>,
+    pub(super) backtracker: Option<Box<Backtracker>>,
     loosened: OnceLock<Option<regex_automata::meta::Regex>>,
 }
 
@@ -25,7 +25,7 @@ impl Pattern {
         let unicode = Regex::new(pattern)?;
         let is_ascii = pattern.is_ascii() && !["\\x{", "\\u", "\\U"].iter().any(|escape| pattern.contains(escape));
         let bytes = is_ascii.then(|| RegexBuilder::new(pattern).unicode(false).build().ok()).flatten();
-        let backtracker = bytes.as_ref().and_then(|_| Backtracker::new(pattern));
+        let backtracker = bytes.as_ref().and_then(|_| Backtracker::new(pattern)).map(Box::new);
         Ok(Self {
             variants: [unicode.clone(), bytes.unwrap_or(unicode)],
             is_ascii,

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{BATCH, Record};
 use crate::decimal::{Decimal, Plain, is_missing};
-use crate::error::Result;
-use crate::os::simd::append;
+use crate::error::{Error, Result};
+use crate::os::simd::{append, join};
 
 /// Rows in a usual batch of columns.
 pub const ROWS: usize = 1024;
@@ -27,20 +27,24 @@ pub enum Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// Appends the text of one cell.
-    #[inline(always)]
-    pub fn write(self, row: usize, out: &mut Vec<u8>) {
+    /// The text of each cell. Numbers are printed into `buffer`.
+    pub fn texts(self, rows: usize, buffer: &'a mut Vec<u8>) -> Cow<'a, [&'a [u8]]> {
         match self {
-            Self::Texts(texts) => append(out, texts[row]),
-            Self::Numbers(numbers) => numbers[row].to_decimal().iter().for_each(|number| number.write(out)),
-            Self::Coded(codes, dictionary) => append(out, dictionary.text(codes[row])),
-            Self::Constant(text) => append(out, text),
+            Self::Texts(texts) => texts.into(),
+            Self::Numbers(numbers) => Plain::print_column(numbers, buffer).into(),
+            Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code)).collect(),
+            Self::Constant(text) => vec![text; rows].into(),
         }
     }
 
-    /// The text of each cell. Numbers are printed into `buffer`.
-    pub fn texts(self, rows: usize, buffer: &'a mut Vec<u8>) -> Cow<'a, [&'a [u8]]> {
-        joined(&[self], rows, buffer)
+    /// The cells of these `rows`.
+    pub fn picked(self, rows: &[usize]) -> OwnedCells<'a> {
+        match self {
+            Self::Texts(texts) => OwnedCells::Texts(picked(texts, rows)),
+            Self::Numbers(numbers) => OwnedCells::Numbers(picked(numbers, rows).into()),
+            Self::Coded(codes, dictionary) => OwnedCells::Coded(picked(codes, rows), dictionary),
+            Self::Constant(_) => OwnedCells::Borrowed(self),
+        }
     }
 
     /// The number in each cell, if each is a plain number or a missing value.
@@ -68,6 +72,42 @@ impl<'a> Cells<'a> {
     }
 }
 
+/// [`Cells`] that may own their list.
+pub enum OwnedCells<'a> {
+    Borrowed(Cells<'a>),
+    Texts(Vec<&'a [u8]>),
+    Numbers(Cow<'a, [Plain]>),
+    Coded(Vec<u32>, &'a Dictionary),
+}
+
+impl OwnedCells<'_> {
+    pub fn cells(&self) -> Cells<'_> {
+        match self {
+            Self::Borrowed(cells) => *cells,
+            Self::Texts(texts) => Cells::Texts(texts),
+            Self::Numbers(numbers) => Cells::Numbers(numbers),
+            Self::Coded(codes, dictionary) => Cells::Coded(codes, dictionary),
+        }
+    }
+}
+
+pub fn picked<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| all[row]).collect()
+}
+
+/// The rows that are wanted, listed without a branch.
+#[inline(always)]
+pub fn rows_where(is_wanted: impl ExactSizeIterator<Item = bool>) -> Vec<usize> {
+    let mut rows = vec![0; is_wanted.len()];
+    let mut count = 0;
+    for (row, is_wanted) in is_wanted.enumerate() {
+        rows[count] = row;
+        count += usize::from(is_wanted);
+    }
+    rows.truncate(count);
+    rows
+}
+
 fn parse_numbers(texts: &[&[u8]]) -> Option<Vec<Plain>> {
     let mut numbers = Vec::new();
     if !Plain::parse_column(texts, &mut numbers) {
@@ -84,22 +124,14 @@ fn parse_numbers(texts: &[&[u8]]) -> Option<Vec<Plain>> {
 pub fn joined<'a>(columns: &[Cells<'a>], rows: usize, buffer: &'a mut Vec<u8>) -> Cow<'a, [&'a [u8]]> {
     match *columns {
         [] => vec![&b""[..]; rows].into(),
-        [Cells::Texts(texts)] => texts.into(),
-        [Cells::Coded(codes, dictionary)] => codes.iter().map(|&code| dictionary.text(code)).collect(),
-        [Cells::Constant(text)] => vec![text; rows].into(),
+        [cells] => cells.texts(rows, buffer),
         _ => {
-            // A local vector keeps its length in a register.
-            let mut bytes = std::mem::take(buffer);
-            bytes.clear();
+            let mut printed = vec![Vec::new(); columns.len()];
+            let texts: Vec<_> =
+                columns.iter().zip(&mut printed).map(|(cells, printed)| cells.texts(rows, printed)).collect();
             let mut ends = vec![0; rows];
-            for (row, end) in ends.iter_mut().enumerate() {
-                for cells in columns {
-                    cells.write(row, &mut bytes);
-                    bytes.push(b'\t');
-                }
-                *end = bytes.len();
-            }
-            *buffer = bytes;
+            buffer.clear();
+            join(&texts.iter().map(|texts| &**texts).collect::<Vec<_>>(), &mut ends, buffer);
             let mut start = 0;
             let buffer = &buffer[..];
             ends.into_iter().map(|end| &buffer[std::mem::replace(&mut start, end)..end - 1]).collect()
@@ -185,6 +217,17 @@ impl ColumnBatch<'_> {
             write(&records).map_err(|error| error.shifted_by(index * BATCH))?;
         }
         Ok(())
+    }
+
+    /// Gives `write` the batch of these `rows` alone.
+    pub fn write_only(&self, rows: &[usize], write: impl FnOnce(&ColumnBatch) -> Result<()>) -> Result<()> {
+        let columns: Vec<_> = self.keys.iter().chain(self.values).map(|cells| cells.picked(rows)).collect();
+        let cells: Vec<_> = columns.iter().map(OwnedCells::cells).collect();
+        let (keys, values) = cells.split_at(self.keys.len());
+        write(&ColumnBatch { rows: rows.len(), keys, values }).map_err(|error| match error {
+            Error::BadRecord { index, problem } => Error::BadRecord { index: rows[index], problem },
+            other => other,
+        })
     }
 
     /// The bytes in all keys and values, and a length that none of them exceeds.

@@ -147,6 +147,16 @@ impl KeyTable {
         keys.fill(NO_KEY);
     }
 
+    /// Forgets all keys. It keeps its memory, unless that is far too much for this many new ones.
+    pub fn clear_for(&mut self, most_keys: usize) {
+        if self.slots.len() > 1024 + 16 * most_keys {
+            *self = Self::default();
+        }
+        self.slots.fill(0);
+        self.keys.truncate(1);
+        self.arena.clear();
+    }
+
     /// Whether the next batch of keys might find no room.
     pub fn is_full(&self) -> bool {
         self.len() > INDEX as usize - 2 * BATCH || self.arena.len() > 1 << 30

@@ -13,6 +13,7 @@ mod cr_lines;
 pub mod decode;
 pub mod evidence;
 mod excerpt;
+pub mod key_columns;
 pub mod key_table;
 mod lanes;
 pub mod large;

@@ -116,12 +116,12 @@ impl<S: Deref<Target: Source> + Sync, F: Forward + Sync> Source for Relay<S, F> 
     }
 }
 
-impl<F: Forward> Reader for Relay<Box<dyn Reader + '_>, &F> {
+impl<F: Forward> Reader for Relay<Box<dyn Reader + '_>, F> {
     fn claim(&mut self, size: usize) -> Result<bool> {
         self.inner.claim(size)
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.inner.emit(&mut Relay::new(sink, self.forward))
+        self.inner.emit(&mut Relay::new(sink, &self.forward))
     }
 }

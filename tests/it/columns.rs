@@ -32,6 +32,8 @@ fn a_selection_gives_the_same_by_columns_and_by_rows() {
         "-k 'upper(k)' -v 'a>0,\"c\"' --where 't==\"yy\" and a!=3'",
         "-k k --where 't~/z/ or a<b'",
         "--lookup once.csv --on id=k -k name -v 'n*a,lower(name)' --where 'n>1 or t==\"x\"'",
+        "-k 'each(t,\",\") as p,upper(each(k,\"y\"))' -v 'extract(t,\"z+\"),a' --where 'each(t,\",\")!=\"x\"'",
+        "-k 'extract(k,\"y|z\"),concat(extract(t,\".$\"),k)'",
         "--lookup twice.csv --on id=k,other=t -k twice.n,k",
     ];
     let mut random = Rng::with_seed(1);
@@ -75,5 +77,16 @@ fn medians_and_distinct_counts_are_right_in_any_memory() {
             assert!(sandbox.ok(&format!("mr-reduce {operations} {memory} --parallel 3 in")) == expected);
             assert!(sandbox.ok(&format!("mr-combine {operations} {memory} in | mr-reduce {operations}")) == expected);
         }
+    }
+}
+
+#[test]
+fn the_first_rows_of_each_group_are_those_of_a_whole_sort() {
+    let sandbox = Sandbox::new().with("in.csv", table(&mut Rng::with_seed(3), 8000, 300));
+    sandbox.ok("mr-map csv --skip-bad -v 'k,a,t,len(b) as n' in.csv -o in.parquet && mr-map parquet in.parquet --to tsv >in.tsv");
+    for (file, keys) in ["in.tsv", "in.parquet"].iter().cartesian_product(["-k a", "-k a:r", "-k t:r -k a", "-k n"]) {
+        let sort = format!("mr-sort --per k,n {keys} {file} --to records");
+        let expected = sandbox.ok(&format!("{sort} | awk -F '\\t' 'seen[$1,$4]++ < 3'"));
+        assert_eq!(sandbox.ok(&format!("{sort} --head 3 --parallel 3")), expected, "{sort}");
     }
 }

@@ -1,5 +1,7 @@
 //! `min` and `max`, of numbers or of dates and times.
 
+use std::cmp::Ordering;
+
 use super::running::{self, Running};
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words, damaged};
@@ -15,18 +17,25 @@ pub type Max = Extreme<true>;
 #[derive(Default)]
 pub struct Extreme<const GREATEST: bool> {
     number: Running<running::Extreme<GREATEST>>,
-    /// An instant and its text, which also decides between two spellings of it.
-    time: Option<Box<(i128, Vec<u8>)>>,
+    /// A date or a time as it was written, which also decides between two spellings of one instant.
+    time: Option<Box<[u8]>>,
+    /// About its second. That settles most comparisons without a look at the text, which is elsewhere in memory.
+    second: i64,
 }
 
 impl<const GREATEST: bool> Extreme<GREATEST> {
+    #[inline]
     fn offer_time(&mut self, instant: i128, text: &[u8]) {
-        let (best, best_text) = &mut **self.time.get_or_insert_with(|| Box::new((instant, text.to_vec())));
-        let order = (instant, text).cmp(&(*best, best_text));
-        if if GREATEST { order.is_gt() } else { order.is_lt() } {
-            *best = instant;
-            text.clone_into(best_text);
+        let second = (instant >> 30) as i64;
+        let order = |best: &[u8]| {
+            second.cmp(&self.second).then_with(|| (Some(instant), text).cmp(&(time::instant(best), best)))
+        };
+        match &mut self.time {
+            Some(best) if order(best) != if GREATEST { Ordering::Greater } else { Ordering::Less } => return,
+            Some(best) if best.len() == text.len() => best.copy_from_slice(text),
+            best => *best = Some(text.into()),
         }
+        self.second = second;
     }
 
     fn refuse_mixture(&self, settings: &Settings) -> Result<()> {
@@ -34,7 +43,7 @@ impl<const GREATEST: bool> Extreme<GREATEST> {
         Err(Error::Failed(format!(
             "{} cannot compare the date {} with the number {number}; date(x) and epoch(x) read both",
             settings.operation,
-            quoted(&time.1)
+            quoted(time)
         )))
     }
 }
@@ -66,17 +75,17 @@ impl<const GREATEST: bool> Accumulator for Extreme<GREATEST> {
     }
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
-        self.time.take().inspect(|time| out.text(&time.1));
+        self.time.take().inspect(|time| out.text(time));
         self.number.write_state(out)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
-        out.extend(self.time.take().into_iter().flat_map(|time| time.1));
+        self.time.take().inspect(|time| out.extend_from_slice(time));
         self.number.finish(out, settings)
     }
 
     #[inline(always)]
     fn heap_size(&self) -> usize {
-        self.number.heap_size() + self.time.as_ref().map_or(0, |time| 96 + time.1.capacity())
+        self.number.heap_size() + self.time.as_ref().map_or(0, |time| 24 + time.len())
     }
 }

@@ -10,6 +10,7 @@ mod running;
 mod sequence;
 mod texts;
 
+pub use self::texts::Tally;
 use super::column::{Column, Settings, column};
 use super::operation::Function;
 

@@ -73,15 +73,22 @@ fn push_item(items: &mut Vec<u8>, text: &[u8], count: u64) {
     append(items, text);
 }
 
+/// The room in which repeats are found. It serves one group after another, as fresh memory is slow.
+#[derive(Default)]
+pub struct Tally {
+    table: KeyTable,
+    sums: Vec<u64>,
+}
+
 /// Gives `visit` each distinct text of `items` with the sum of its counts.
-fn tally(items: &[u8], sequence: Sequence, mut visit: impl FnMut(&[u8], u64)) {
+fn tally(items: &[u8], sequence: Sequence, Tally { table, sums }: &mut Tally, mut visit: impl FnMut(&[u8], u64)) {
     if !(LEAST_HASHED..=2 * MOST_BYTES).contains(&items.len()) {
         let sorted = Items(items).sorted_unstable_by(|a, b| compare(a.0, b.0));
         let merged = sorted.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1.saturating_add(b.1))) } else { Err((a, b)) });
         return merged.for_each(|(text, count)| visit(text, count));
     }
-    let mut table = KeyTable::default();
-    let mut sums: Vec<u64> = Vec::new();
+    table.clear_for(items.len() / 5);
+    sums.clear();
     let mut items = Items(items);
     let (mut texts, mut counts, mut numbers) = ([&b""[..]; BATCH], [0; BATCH], [0; BATCH]);
     loop {
@@ -96,7 +103,7 @@ fn tally(items: &[u8], sequence: Sequence, mut visit: impl FnMut(&[u8], u64)) {
             sums[number as usize] = sums[number as usize].saturating_add(count);
         }
     }
-    let distinct = sums.into_iter().enumerate().map(|(number, sum)| (table.key(number), sum));
+    let distinct = sums.iter().enumerate().map(|(number, &sum)| (table.key(number), sum));
     match sequence {
         Sequence::Any => distinct.for_each(|(text, sum)| visit(text, sum)),
         Sequence::ByBytes => {
@@ -108,7 +115,7 @@ fn tally(items: &[u8], sequence: Sequence, mut visit: impl FnMut(&[u8], u64)) {
 impl Texts {
     fn remove_repeats(&mut self, sequence: Sequence) {
         let mut distinct = Vec::new();
-        tally(&self.items, sequence, |text, count| push_item(&mut distinct, text, count));
+        tally(&self.items, sequence, &mut Tally::default(), |text, count| push_item(&mut distinct, text, count));
         self.items.clone_from(&distinct);
     }
 
@@ -151,7 +158,7 @@ impl Texts {
         }
         match std::mem::take(self) {
             Self { bag: Some(mut bag), .. } => bag.drain(visit)?,
-            Self { items, .. } => tally(&items, sequence, visit),
+            Self { items, .. } => tally(&items, sequence, settings.tally.borrow_mut().get_or_insert_default(), visit),
         }
         Ok(())
     }

@@ -2,23 +2,26 @@
 //!
 //! Whatever goes wrong here is left to the emitter's work on single rows, which knows what to say.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use itertools::Itertools;
 
+use super::memo::Memo;
 use super::{Emitter, is_plain};
 use crate::decimal::Plain;
 use crate::error::Result;
-use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Kind, Problem};
-use crate::map::lookup::{LookupTable, Partners, add_to_key};
+use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Kind, Partners, Problem};
+use crate::map::lookup::{LookupTable, add_to_key};
 use crate::map::{Binding, Options};
-use crate::record::columns::{Cells, ColumnBatch, Dictionary, ROWS};
+use crate::os::simd;
+use crate::record::columns::{Cells, ColumnBatch, Dictionary, OwnedCells, ROWS, picked, rows_where};
 use crate::record::key_table::ABSENT;
 use crate::record::scan::LineEnd;
 
 /// Fewer rows than this are quicker one by one.
 const FEWEST_ROWS: usize = 8;
+/// The most rows that `each` may make of a batch.
+const MOST_PIECES: usize = 64 * ROWS;
 /// The most bytes that one expression may make for a batch.
 const MOST_BYTES: usize = 4 << 20;
 
@@ -35,7 +38,7 @@ pub struct RowBatch<'b, 'a> {
 }
 
 impl<'b> RowBatch<'b, '_> {
-    fn joined(self, partners: &'b [Partners]) -> JoinedColumns<'b> {
+    fn joined(self, partners: &'b [Partners<'b>]) -> JoinedColumns<'b> {
         JoinedColumns { rows: self.columns.rows, fields: self.columns.fields, partners }
     }
 }
@@ -55,7 +58,17 @@ pub(super) fn suit(binding: &Binding, options: &Options) -> bool {
     options.separator == b"\t"
         && options.read.line_end != LineEnd::Nul
         && !may_need_marks
-        && binding.selection.expansions.iter().all(|expansion| matches!(expansion, Expansion::Lookup(..)))
+        && binding.selection.expansions.iter().all(suits_expansion)
+}
+
+fn suits_expansion(expansion: &Expansion) -> bool {
+    matches!(expansion, Expansion::Lookup(..)) || piece_separator(expansion).is_some()
+}
+
+/// The text that an expansion cuts, if it cuts at one fixed byte, and that byte.
+fn piece_separator(expansion: &Expansion) -> Option<(&Expr, u8)> {
+    let Expansion::Pieces(text, Expr::Text(separator)) = expansion else { return None };
+    separator.first().filter(|_| separator.len() == 1).map(|&byte| (text, byte))
 }
 
 impl<'a> Emitter<'a, '_> {
@@ -112,14 +125,39 @@ impl<'a> Emitter<'a, '_> {
 
     /// `None` if the rows have to be taken one by one, in which case nothing has been done.
     fn try_columns(&mut self, batch: RowBatch<'_, 'a>) -> Option<Result<()>> {
-        let selection = self.selection;
-        self.filter(&selection.filter, batch, &[], |this, batch, _| {
-            let mut partners = Vec::new();
-            for expansion in &selection.expansions {
-                let Expansion::Lookup(table, keys) = expansion else { return None };
-                partners.push(this.find_partners(table, keys, batch.joined(&partners))?);
+        self.filter(&self.selection.filter, batch, &[], Self::expand_columns)
+    }
+
+    /// Goes on with rows for which the first expansions have given `partners`.
+    fn expand_columns(&mut self, batch: RowBatch<'_, 'a>, partners: &[Partners]) -> Option<Result<()>> {
+        let columns = batch.joined(partners);
+        let (text, separator) = match self.selection.expansions.get(partners.len()) {
+            None => return self.filter(&self.selection.late_filter, batch, partners, Self::write_columns),
+            Some(Expansion::Lookup(table, keys)) => {
+                let found = self.find_partners(table, keys, columns)?;
+                return self.expand_columns(batch, &partners.iter().cloned().chain([found]).collect_vec());
             }
-            this.filter(&selection.late_filter, batch, &partners, Self::write_columns)
+            Some(expansion) => piece_separator(expansion)?,
+        };
+        let [mut computed, mut printed] = [Vec::new(), Vec::new()];
+        let texts = self.evaluate(text, columns, &mut computed)?;
+        let (mut rows, mut pieces) = (Vec::new(), Vec::new());
+        for (row, mut text) in texts.cells().texts(columns.rows, &mut printed).iter().copied().enumerate() {
+            let mut has_more = !text.is_empty();
+            self.has_filtered |= !has_more;
+            while has_more && rows.len() <= MOST_PIECES {
+                let end = simd::find(separator, text);
+                rows.push(row);
+                pieces.push(&text[..end.unwrap_or(text.len())]);
+                has_more = end.inspect(|end| text = &text[end + 1..]).is_some();
+            }
+        }
+        if rows.len() > MOST_PIECES {
+            return None;
+        }
+        self.with_rows(&rows, batch, partners, |this, batch, partners| {
+            let partners = partners.iter().cloned().chain([Partners::Pieces(pieces)]);
+            this.expand_columns(batch, &partners.collect_vec())
         })
     }
 
@@ -134,32 +172,39 @@ impl<'a> Emitter<'a, '_> {
         let Some(filter) = filter else { return go_on(self, batch, partners) };
         let columns = batch.joined(partners);
         let holds = columns.test(filter).or_else(|| self.each_row(columns, |it, row| it.test(filter, row)))?;
-        let mut kept = vec![0; holds.len()];
-        let mut count = 0;
-        for (row, holds) in holds.into_iter().enumerate() {
-            kept[count] = row;
-            count += usize::from(holds);
-        }
-        self.has_filtered |= count < kept.len();
-        kept.truncate(count);
+        let kept = rows_where(holds.into_iter());
+        self.has_filtered |= kept.len() < columns.rows;
+        self.with_rows(&kept, batch, partners, go_on)
+    }
+
+    /// Goes on with the `kept` rows, each as often as it is listed.
+    fn with_rows(
+        &mut self,
+        kept: &[usize],
+        batch: RowBatch<'_, 'a>,
+        partners: &[Partners],
+        go_on: impl FnOnce(&mut Self, RowBatch<'_, 'a>, &[Partners]) -> Option<Result<()>>,
+    ) -> Option<Result<()>> {
         if kept.is_empty() {
             return Some(Ok(()));
         }
-        let fields = columns.fields.iter().map(|&cells| Column::picked(cells, &kept)).collect_vec();
-        let partners = partners.iter().map(|Partners { rows, codes }| Partners {
-            rows: picked(rows, &kept),
-            codes: codes.iter().map(|codes| picked(codes, &kept)).collect(),
-        });
+        let fields = batch.columns.fields.iter().map(|&cells| cells.picked(kept)).collect_vec();
+        let partners = partners.iter().map(|partners| partners.picked(kept));
         let batch = RowBatch {
-            columns: FieldColumns { rows: count, fields: &fields.iter().map(Column::cells).collect_vec() },
-            raw_rows: &if batch.raw_rows.is_empty() { Vec::new() } else { picked(batch.raw_rows, &kept) },
+            columns: FieldColumns { rows: kept.len(), fields: &fields.iter().map(OwnedCells::cells).collect_vec() },
+            raw_rows: &if batch.raw_rows.is_empty() { Vec::new() } else { picked(batch.raw_rows, kept) },
             plain: batch.plain,
             position_of: &|row| (batch.position_of)(kept[row]),
         };
         go_on(self, batch, &partners.collect_vec())
     }
 
-    fn find_partners(&mut self, table: &LookupTable, keys: &[Expr], columns: JoinedColumns) -> Option<Partners> {
+    fn find_partners(
+        &mut self,
+        table: &LookupTable,
+        keys: &[Expr],
+        columns: JoinedColumns,
+    ) -> Option<Partners<'static>> {
         let [mut computed, mut printed] = [Vec::new(), Vec::new()];
         if let [key] = keys {
             let key = self.evaluate(key, columns, &mut computed)?;
@@ -185,7 +230,7 @@ impl<'a> Emitter<'a, '_> {
             }
             columns.push(column);
         }
-        let mut cells = columns.iter().map(Column::cells).collect_vec();
+        let mut cells = columns.iter().map(OwnedCells::cells).collect_vec();
         if let Some(tag) = selection.tag() {
             cells.insert(selection.keys.len(), Cells::Constant(tag));
         }
@@ -202,14 +247,21 @@ impl<'a> Emitter<'a, '_> {
         expr: &'c Expr,
         columns: JoinedColumns<'c>,
         buffer: &'c mut Vec<u8>,
-    ) -> Option<Column<'c>> {
+    ) -> Option<OwnedCells<'c>> {
         if let Some(cells) = columns.cells(expr) {
-            return Some(Column::Given(cells));
+            return Some(OwnedCells::Borrowed(cells));
         }
         if let Some(numbers) = (expr.kind() == Kind::Number).then(|| columns.numbers(expr)).flatten() {
-            return Some(Column::Numbers(numbers));
+            return Some(OwnedCells::Numbers(numbers));
         }
-        self.texts(columns, buffer, |evaluator, row, out| evaluator.write(expr, row, out)).map(Column::Texts)
+        let index = self.memos.iter().position(|memo| memo.is_for(expr)).unwrap_or_else(|| {
+            self.memos.push(Memo::new(expr));
+            self.memos.len() - 1
+        });
+        if columns.partners.is_empty() && self.memos[index].recall(expr, columns, &mut self.evaluator, buffer) {
+            return Some(OwnedCells::Texts(self.memos[index].texts_in(buffer)));
+        }
+        self.texts(columns, buffer, |evaluator, row, out| evaluator.write(expr, row, out)).map(OwnedCells::Texts)
     }
 
     /// What `write` appends to `buffer` for each row.
@@ -238,7 +290,10 @@ impl<'a> Emitter<'a, '_> {
         let mut results = Vec::with_capacity(columns.rows);
         for row in 0..columns.rows {
             for (cursor, partners) in self.evaluator.cursors.iter_mut().zip(columns.partners) {
-                cursor.partner = Some(partners.rows[row]).filter(|&partner| partner != ABSENT).map(|it| it as usize);
+                match partners {
+                    Partners::Rows { rows, .. } => cursor.partner = (rows[row] != ABSENT).then_some(rows[row] as usize),
+                    Partners::Pieces(pieces) => cursor.set_item(pieces[row]),
+                }
             }
             results.push(work(&mut self.evaluator, &|field| texts.get(field, row)).ok()?);
         }
@@ -257,47 +312,15 @@ fn needs_no_escape(cells: Cells) -> bool {
     }
 }
 
-/// [`Cells`] that may own their list.
-enum Column<'a> {
-    Given(Cells<'a>),
-    Texts(Vec<&'a [u8]>),
-    Numbers(Cow<'a, [Plain]>),
-    Coded(Vec<u32>, &'a Dictionary),
-}
-
-impl<'a> Column<'a> {
-    fn picked(cells: Cells<'a>, rows: &[usize]) -> Self {
-        match cells {
-            Cells::Texts(texts) => Self::Texts(picked(texts, rows)),
-            Cells::Numbers(numbers) => Self::Numbers(picked(numbers, rows).into()),
-            Cells::Coded(codes, dictionary) => Self::Coded(picked(codes, rows), dictionary),
-            Cells::Constant(_) => Self::Given(cells),
-        }
-    }
-
-    fn cells(&self) -> Cells<'_> {
-        match self {
-            Self::Given(cells) => *cells,
-            Self::Texts(texts) => Cells::Texts(texts),
-            Self::Numbers(numbers) => Cells::Numbers(numbers),
-            Self::Coded(codes, dictionary) => Cells::Coded(codes, dictionary),
-        }
-    }
-}
-
-fn picked<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
-    rows.iter().map(|&row| all[row]).collect()
-}
-
 /// The text of any field in any row. A column of numbers is printed when it is first asked for.
 struct FieldTexts<'a> {
     fields: &'a [Cells<'a>],
-    printed: Vec<OnceCell<(Vec<u8>, Vec<usize>)>>,
+    printed: Vec<OnceCell<Dictionary>>,
 }
 
 impl<'a> FieldTexts<'a> {
     fn new(fields: &'a [Cells<'a>]) -> Self {
-        Self { fields, printed: vec![OnceCell::new(); fields.len()] }
+        Self { fields, printed: fields.iter().map(|_| OnceCell::new()).collect() }
     }
 
     #[inline]
@@ -306,17 +329,9 @@ impl<'a> FieldTexts<'a> {
             Cells::Texts(texts) => texts[row],
             Cells::Coded(codes, dictionary) => dictionary.text(codes[row]),
             Cells::Constant(text) => text,
-            cells @ Cells::Numbers(numbers) => {
-                let (bytes, ends) = self.printed[field].get_or_init(|| {
-                    let mut bytes = Vec::new();
-                    let ends = (0..numbers.len()).map(|row| {
-                        cells.write(row, &mut bytes);
-                        bytes.len()
-                    });
-                    let ends = [0].into_iter().chain(ends).collect();
-                    (bytes, ends)
-                });
-                &bytes[ends[row]..ends[row + 1]]
+            Cells::Numbers(numbers) => {
+                let print = || Plain::print_column(numbers, &mut Vec::new()).into_iter().collect();
+                self.printed[field].get_or_init(print).text(row as u32)
             }
         }
     }

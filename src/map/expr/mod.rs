@@ -17,7 +17,7 @@ pub use self::field::{Field, Step, TypedStep};
 pub(super) use self::field::{listed, nearest, same_name};
 pub use self::function::Function;
 pub(super) use self::parse::{FileWord, Label, Scope, Surroundings, Uses, column_reference};
-pub(super) use self::vector::{FieldColumns, JoinedColumns};
+pub(super) use self::vector::{FieldColumns, JoinedColumns, Partners};
 use super::Pattern;
 use super::lookup::LookupTable;
 use crate::decimal::Decimal;
@@ -99,6 +99,20 @@ impl Expr {
         let mut text = Vec::new();
         number.write(&mut text);
         Self::Number(number, text)
+    }
+
+    /// The field that a slow function, such as one of dates or a regex, works on at the start of this expression.
+    pub(super) fn costly_field(&self) -> Option<usize> {
+        use Function::*;
+        let (argument, is_costly) = match self {
+            Self::Call(function, arguments) => (arguments.first()?, matches!(function, Strptime | Strftime)),
+            Self::Extract(text, ..) => (&**text, true),
+            _ => return None,
+        };
+        match argument {
+            Self::Field(field) => is_costly.then_some(*field),
+            _ => argument.costly_field(),
+        }
     }
 
     /// Whether this is quoted text with a character that other encodings than UTF-8 spell differently.

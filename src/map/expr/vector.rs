@@ -9,9 +9,8 @@ use std::iter::zip;
 use super::compare::{Comparison, Method};
 use super::{Expr, Operator};
 use crate::decimal::Plain;
-use crate::map::lookup::Partners;
 use crate::os::simd;
-use crate::record::columns::Cells;
+use crate::record::columns::{Cells, picked};
 
 /// Some rows, as a column for each of the selection's fields.
 #[derive(Clone, Copy)]
@@ -20,12 +19,32 @@ pub struct FieldColumns<'a> {
     pub fields: &'a [Cells<'a>],
 }
 
-/// Such rows, with their partners in the selection's first lookups.
+/// What one expansion has given each row.
+#[derive(Clone)]
+pub enum Partners<'a> {
+    /// Its row in a lookup's table, or `ABSENT`; and for each kept column of that, its cell as a code.
+    Rows { rows: Vec<u32>, codes: Vec<Vec<u32>> },
+    /// Its piece of a text.
+    Pieces(Vec<&'a [u8]>),
+}
+
+impl Partners<'_> {
+    pub fn picked(&self, kept: &[usize]) -> Self {
+        match self {
+            Self::Rows { rows, codes } => {
+                Self::Rows { rows: picked(rows, kept), codes: codes.iter().map(|it| picked(it, kept)).collect() }
+            }
+            Self::Pieces(pieces) => Self::Pieces(picked(pieces, kept)),
+        }
+    }
+}
+
+/// Such rows, with their partners in the selection's first expansions.
 #[derive(Clone, Copy)]
 pub struct JoinedColumns<'a> {
     pub rows: usize,
     pub fields: &'a [Cells<'a>],
-    pub partners: &'a [Partners],
+    pub partners: &'a [Partners<'a>],
 }
 
 impl<'a> JoinedColumns<'a> {
@@ -69,9 +88,10 @@ impl<'a> JoinedColumns<'a> {
     pub fn cells(self, expr: &'a Expr) -> Option<Cells<'a>> {
         match expr {
             Expr::Field(field) => Some(self.fields[*field]),
-            Expr::Looked(lookup, table, column) => {
-                Some(Cells::Coded(&self.partners[*lookup].codes[*column], table.dictionary(*column)))
+            Expr::Looked(index, table, column) if let Partners::Rows { codes, .. } = &self.partners[*index] => {
+                Some(Cells::Coded(&codes[*column], table.dictionary(*column)))
             }
+            Expr::Item(index) if let Partners::Pieces(pieces) = &self.partners[*index] => Some(Cells::Texts(pieces)),
             Expr::Text(text) | Expr::Folder(text) | Expr::Date(text) | Expr::Number(_, text) => {
                 Some(Cells::Constant(text))
             }
@@ -81,7 +101,7 @@ impl<'a> JoinedColumns<'a> {
 
     pub fn numbers(self, expr: &'a Expr) -> Option<Cow<'a, [Plain]>> {
         match expr {
-            Expr::Field(_) | Expr::Looked(..) => self.cells(expr)?.numbers(self.rows),
+            Expr::Field(_) | Expr::Looked(..) | Expr::Item(_) => self.cells(expr)?.numbers(self.rows),
             Expr::Number(number, _) => Some(vec![Plain::from_decimal(number)?; self.rows].into()),
             Expr::Arithmetic(first, others) => {
                 others.iter().try_fold(self.numbers(first)?, |left, (operator, right)| {

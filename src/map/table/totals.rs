@@ -71,8 +71,8 @@ pub struct LastRow {
 impl LastRow {
     pub fn is_labelled_total(&self) -> bool {
         let has_label = |cell: &Vec<u8>| {
-            cell.to_lowercase().words().any(|word| LABELS.contains(&word))
-                || LABELS.iter().any(|label| cell.trim() == label.as_bytes())
+            let cell = cell.to_str_lossy().to_lowercase();
+            cell.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| LABELS.contains(&word))
         };
         self.cells.iter().any(has_label)
     }

@@ -11,11 +11,13 @@ mod plain;
 mod short;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_numbers;
 
 #[cfg(target_arch = "aarch64")]
 use arm as native;
 pub use native::{Vectors, matches_16, prefetch};
-pub use short::{append, first_16};
+pub use short::{append, first_16, join};
 #[cfg(target_arch = "x86_64")]
 use x86 as native;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -98,6 +100,15 @@ mod tests {
         }
 
         #[test]
+        fn four_numbers_are_those_of_the_plain_parser(texts in prop::array::uniform4("-?[0-9]{0,8}\\.?[0-9]{1,7}|[-./0-9]{1,3}")) {
+            let texts = texts.each_ref().map(|text| text.as_bytes());
+            let parse = |text| crate::decimal::Plain::parse(text).map(|number| [number.units, number.scale.into()]);
+            for found in Vectors::available().into_iter().filter_map(|it| it.run(|it| it.four_numbers(&texts))) {
+                prop_assert_eq!(found.map(Some), texts.map(parse));
+            }
+        }
+
+        #[test]
         fn short_cuts_equal_the_standard_ones(a in "(x{15})?[\0x]{0,4}", b in "(x{15})?[\0x]{0,4}") {
             let (a, b) = (a.as_bytes(), b.as_bytes());
             prop_assert_eq!((equal(a, b), compare(a, b), find(0, a)), (a == b, a.cmp(b), memchr::memchr(0, a)));
@@ -122,10 +133,14 @@ mod tests {
                 let copy = slice.to_vec();
                 assert_eq!(first_16(slice), plain::first_16(&copy));
                 assert!(equal(slice, &copy) && compare(&copy, slice).is_eq() && find(0, slice).is_none());
-                assert_eq!(widest(|it| it.four_numbers(&[slice; 4])), widest(|it| it.four_numbers(&[&copy[..]; 4])));
+                Vectors::available().into_iter().for_each(|it| _ = it.run(|it| it.four_numbers(&[slice; 4])));
                 let mut buffer = Vec::with_capacity(100);
                 append(&mut buffer, slice);
                 assert_eq!(buffer, copy);
+                let [mut joined, mut twin] = [(Vec::new(), [0; 2]), (Vec::new(), [0; 2])];
+                join(&[&[slice, b"a"], &[b"", slice]], &mut joined.1, &mut joined.0);
+                plain::join(&[&[slice, b"a"], &[b"", slice]], &mut twin.1, &mut twin.0);
+                assert_eq!(joined, twin);
             }
         }
     }

@@ -1,5 +1,21 @@
 //! What each vector operation means, in plain Rust. Other processors use these, and tests compare with them.
 
+/// The places of the set bits of each byte, and then zeros.
+pub static SET_BITS: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut count) = (byte as u8, 0);
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u16;
+            rest &= rest - 1;
+            count += 1;
+        }
+        byte += 1;
+    }
+    table
+};
+
 #[derive(Clone, Copy, Debug)]
 pub struct Vectors;
 
@@ -31,17 +47,16 @@ impl Vectors {
 
     /// Lists `base + i` for each set bit `i`, and returns how many there are. The rest of `out` may change too.
     #[inline(always)]
-    pub fn positions(self, mut mask: u64, base: u16, out: &mut [u16; 64]) -> usize {
-        let count = mask.count_ones() as usize;
-        // A few too many cost less than a branch for each.
-        for group in out.as_chunks_mut::<8>().0 {
-            for position in group {
-                *position = base.wrapping_add(mask.trailing_zeros() as u16);
-                mask &= mask.wrapping_sub(1);
+    pub fn positions(self, mask: u64, base: u16, out: &mut [u16; 64]) -> usize {
+        // A table lists each byte's bits at once, so the steps are the same for any mask.
+        let mut count = 0;
+        for index in 0..8 {
+            let byte = usize::from((mask >> (8 * index)) as u8);
+            let first = base.wrapping_add(8 * index);
+            for (position, bit) in out[count.min(56)..][..8].iter_mut().zip(SET_BITS[byte]) {
+                *position = first.wrapping_add(bit);
             }
-            if mask == 0 {
-                break;
-            }
+            count += byte.count_ones() as usize;
         }
         count
     }
@@ -66,6 +81,13 @@ pub fn first_16(bytes: &[u8]) -> [u8; 16] {
 
 pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     buffer.extend_from_slice(bytes);
+}
+
+pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
+    for (row, end) in ends.iter_mut().enumerate() {
+        columns.iter().for_each(|texts| out.extend(texts[row].iter().chain(b"\t")));
+        *end = out.len();
+    }
 }
 
 pub fn prefetch<T>(_: *const T) {}

@@ -48,3 +48,29 @@ pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
         plain::append(buffer, bytes);
     }
 }
+
+/// Appends the texts of each row with a tab after each, and notes in `ends` where each row ends.
+pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
+    assert!(columns.iter().all(|texts| texts.len() == ends.len()));
+    let length_of = |texts: &&[&[u8]]| texts.iter().map(|text| text.len() + 1).sum::<usize>();
+    out.reserve(columns.iter().map(length_of).sum::<usize>() + 32);
+    let start = out.as_mut_ptr();
+    let mut length = out.len();
+    // SAFETY: there is room for all texts and tabs and the excess of the last, and the pages that are read are readable.
+    unsafe {
+        for (row, end) in ends.iter_mut().enumerate() {
+            for texts in columns {
+                let text = *texts.get_unchecked(row);
+                if text.len() <= 32 && may_overread(text, 32) {
+                    std::ptr::write_unaligned(start.add(length).cast(), load_32(text.as_ptr()));
+                } else {
+                    std::ptr::copy_nonoverlapping(text.as_ptr(), start.add(length), text.len());
+                }
+                start.add(length + text.len()).write(b'\t');
+                length += text.len() + 1;
+            }
+            *end = length;
+        }
+        out.set_len(length);
+    }
+}

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::sync::LazyLock;
 
-use super::plain;
+use super::{plain, x86_numbers};
 
 /// Proof that this processor has a set of instructions. The operations are those of [`plain::Vectors`].
 #[derive(Clone, Copy, Debug)]
@@ -134,52 +134,13 @@ impl Vectors {
 
     #[inline(always)]
     pub fn four_numbers(self, texts: &[&[u8]; 4]) -> Option<[[i64; 2]; 4]> {
-        // A mask has 16 bits for each text.
-        const LOWEST: u64 = 0x0001_0001_0001_0001;
-        const HIGHEST: u64 = LOWEST << 15;
-        let has_any = |mask: u64| ((((mask & !HIGHEST) + !HIGHEST) | mask) & HIGHEST) >> 15;
         let [a, b, c, d] = [texts[0].len(), texts[1].len(), texts[2].len(), texts[3].len()];
-        if self.0 != Level::Avx512 || a.wrapping_sub(1) | b.wrapping_sub(1) | c.wrapping_sub(1) | d.wrapping_sub(1) > 15
-        {
-            return None;
-        }
-        // SAFETY: the level proves the instructions, and a masked load touches only the bytes of its text.
-        unsafe {
-            // Each text goes to the end of its quarter.
-            let mut bytes = _mm512_setzero_si512();
-            let (mut filled, mut firsts) = (0, 0);
-            for (quarter, text) in texts.iter().enumerate() {
-                let start = 16 * (quarter + 1) - text.len();
-                let mask = _bzhi_u64(!0, text.len() as u32) << start;
-                bytes = _mm512_mask_loadu_epi8(bytes, mask, text.as_ptr().wrapping_sub(start).cast());
-                filled |= mask;
-                firsts |= 1 << start;
-            }
-            let values = _mm512_sub_epi8(bytes, _mm512_set1_epi8(b'0' as i8));
-            let digits = _mm512_cmplt_epu8_mask(values, _mm512_set1_epi8(10));
-            let points = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(b'.' as i8));
-            let minuses = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(b'-' as i8)) & firsts;
-            let with_point = has_any(points);
-            let before_point = points - with_point;
-            if (digits | points | minuses) ^ filled | before_point & points | has_any(digits) ^ LOWEST != 0 {
-                return None;
-            }
-            // The digits before a point move up into its place.
-            let values = _mm512_maskz_mov_epi8(digits, values);
-            let values = _mm512_mask_mov_epi8(values, before_point | points, _mm512_bslli_epi128::<1>(values));
-            let pairs = _mm512_maddubs_epi16(values, _mm512_set1_epi16(1 << 8 | 10));
-            let fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(1 << 16 | 100));
-            let eights = _mm512_madd_epi16(_mm512_packs_epi32(fours, fours), _mm512_set1_epi32(1 << 16 | 10_000));
-            let units = _mm512_add_epi64(
-                _mm512_mul_epu32(eights, _mm512_set1_epi64(100_000_000)),
-                _mm512_srli_epi64::<32>(eights),
-            );
-            let zero = _mm512_setzero_si512();
-            let units = _mm512_mask_sub_epi64(units, _pext_u64(has_any(minuses), LOWEST * 3) as u8, zero, units);
-            let decimals = (with_point * 0xffff) & !(before_point | points);
-            let counts = _mm512_sad_epu8(_mm512_maskz_set1_epi8(decimals, 1), zero);
-            let scales = _mm512_add_epi64(counts, _mm512_bslli_epi128::<8>(counts));
-            Some(transmute::<__m512i, [[i64; 2]; 4]>(_mm512_mask_mov_epi64(units, 0b1010_1010, scales)))
+        // SAFETY: the level proves the instructions, and each text has 1 to 16 bytes.
+        match self.0 {
+            _ if a.wrapping_sub(1) | b.wrapping_sub(1) | c.wrapping_sub(1) | d.wrapping_sub(1) > 15 => None,
+            Level::Sse2 => None,
+            Level::Avx2 => unsafe { x86_numbers::by_avx2(texts) },
+            Level::Avx512 => unsafe { x86_numbers::by_avx512(texts) },
         }
     }
 }

@@ -1,9 +1,7 @@
 //! `--head`: the first records, of all or of each group, and how to avoid sorting the others.
 
-use std::collections::BinaryHeap;
 use std::sync::Mutex;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::error::Result;
@@ -70,28 +68,22 @@ impl Head {
     }
 }
 
-/// Sorts the first `count` records of each group in `source`, and some others that could not be ruled out in time.
-pub fn sort_first(count: usize, grouping: Grouping, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
-    let front = Shortlisting { count, grouping, memory: shuffle.memory / 8 / shuffle.threads };
+/// Sorts the first `count` records of `source`, and some others that could not be ruled out in time.
+pub fn sort_first(count: usize, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
+    let front = Shortlisting { count, memory: shuffle.memory / 8 / shuffle.threads };
     Shuffle { memory: shuffle.memory / 4 * 3, ..shuffle.clone() }.sort_through(source, true, &front)
 }
 
 #[derive(Clone, Copy)]
 struct Shortlisting {
     count: usize,
-    grouping: Grouping,
     /// For one thread.
     memory: usize,
 }
 
 impl Front for Shortlisting {
     fn before<'s>(&'s self, sink: Box<dyn Sink + 's>) -> Box<dyn Sink + 's> {
-        match self.grouping {
-            Grouping::None => {
-                Box::new(Shortlist { rule: *self, held: Records::default(), sent: 0, cutoff: None, sink })
-            }
-            Grouping::ByCells => Box::new(GroupCutoffs { rule: *self, least: HashMap::default(), size: 0, sink }),
-        }
+        Box::new(Shortlist { rule: *self, held: Records::default(), sent: 0, cutoff: None, sink })
     }
 }
 
@@ -157,67 +149,6 @@ impl Sink for Shortlist<'_> {
 
     fn finish(&mut self) -> Result<()> {
         self.send().and_then(|()| self.sink.finish())
-    }
-
-    fn appetite(&self) -> usize {
-        self.sink.appetite()
-    }
-}
-
-/// Drops each record that enough earlier ones of its group precede.
-struct GroupCutoffs<'s> {
-    rule: Shortlisting,
-    /// The least keys of each group, for as many as there is room for.
-    least: HashMap<Vec<u8>, BinaryHeap<Vec<u8>>>,
-    size: usize,
-    sink: Box<dyn Sink + 's>,
-}
-
-impl GroupCutoffs<'_> {
-    /// What a key or a group takes beyond its bytes.
-    const OVERHEAD: usize = 128;
-    /// With more than this, a look-up misses the cache and takes as long as the sort that it may save.
-    const LARGEST: usize = 32 << 20;
-
-    fn admits(&mut self, key: &[u8]) -> bool {
-        let group = self.rule.grouping.group_of(key);
-        let has_room = self.size < self.rule.memory.min(Self::LARGEST);
-        match self.least.get_mut(group) {
-            Some(least) if least.len() >= self.rule.count => match least.peek_mut() {
-                Some(mut greatest) if compare(key, &greatest).is_lt() => {
-                    self.size += key.len().saturating_sub(greatest.capacity());
-                    if has_room || key.len() <= greatest.capacity() {
-                        key.clone_into(&mut greatest);
-                    }
-                }
-                _ => return false,
-            },
-            Some(least) if has_room => {
-                self.size += key.len() + Self::OVERHEAD / 2;
-                least.push(key.to_vec());
-            }
-            None if has_room => {
-                self.size += 2 * key.len() + Self::OVERHEAD;
-                self.least.insert(group.to_vec(), vec![key.to_vec()].into());
-            }
-            _ => {}
-        }
-        true
-    }
-}
-
-impl Sink for GroupCutoffs<'_> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        let admitted = records.iter().filter(|record| self.admits(record.key)).copied().collect_vec();
-        self.sink.write(&admitted)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.sink.flush()
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.sink.finish()
     }
 
     fn appetite(&self) -> usize {

@@ -1,6 +1,7 @@
 //! The work of `mr-sort`: the shuffle as a command, for lines and for the rows of a table.
 
 mod check;
+mod cutoffs;
 mod head;
 mod lines;
 mod parts;
@@ -150,7 +151,9 @@ impl Work<'_> {
         let source = self.source(inputs);
         let sorted = input.sort(&*source, shuffle, &|| match spec.head {
             // Under -u, nobody can tell how many of the first records will be left.
-            Some(count) if !spec.unique => head::sort_first(count, input.grouping(), &*source, shuffle),
+            Some(count) if !spec.unique && input.grouping() == Grouping::None => {
+                head::sort_first(count, &*source, shuffle)
+            }
             _ => shuffle.sort(&*source),
         })?;
         shuffle.context.evidence().verdict()?;

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::cutoffs::{Contenders, MOST_KEPT, Rule};
 use super::head::Grouping;
 use super::parts::Parts;
 use super::split::{Splitter, first_cells, folder_for};
-use super::{Ordered, SortSpec, Sortable, split_parquet};
+use super::{Mode, Ordered, SortSpec, Sortable, split_parquet};
 use crate::error::{Error, Result, quoted};
 use crate::format::table::{Rows, TableFormat, TableWriter};
 use crate::hadoop::Task;
@@ -96,6 +97,8 @@ pub struct TableSort<'a> {
     group_width: usize,
     split_width: usize,
     format: Option<TableFormat>,
+    /// How many rows of each group are kept, if the others can be ruled out early; and each thread's memory for that.
+    contest: Option<(usize, usize)>,
 }
 
 impl<'a> TableSort<'a> {
@@ -106,9 +109,16 @@ impl<'a> TableSort<'a> {
             let ties = if spec.unique || index < group_width { Ties::OnlyIfSame } else { Ties::ByValue };
             ColumnOrder::new(&key.flags, ties, scrutiny)
         };
-        let orders = keys.iter().enumerate().map(order).try_collect()?;
+        let orders: Vec<_> = keys.iter().enumerate().map(order).try_collect()?;
+        // Under -u, nobody can tell how many of the first rows will be left.
+        let can_rank = !spec.unique
+            && spec.mode == Mode::Sort
+            && keys.get(group_width).is_some_and(|key| key.expression != "*")
+            && orders.iter().all(ColumnOrder::is_natural);
+        let count = spec.head.filter(|count| can_rank && (1..=MOST_KEPT).contains(count));
+        let contest = count.map(|count| (count, spec.options.memory(task) / 8 / spec.options.threads(task)));
         let mapper = cell_mapper(map, &spec.options, task)?;
-        Ok(Self { options: &spec.options, mapper, orders, group_width, split_width, format })
+        Ok(Self { options: &spec.options, mapper, orders, group_width, split_width, format, contest })
     }
 
     /// Writes `records` with the codes of their keys in place of the cells.
@@ -179,7 +189,11 @@ impl Sortable for TableSort<'_> {
     }
 
     fn source(&self, inputs: Vec<Input>, context: &Context) -> Box<dyn Source + '_> {
-        let rows = Box::new(self.mapper.source(inputs, Start::Top, context));
+        let mut rows = self.mapper.source(inputs, Start::Top, context);
+        if let Some((count, memory)) = self.contest {
+            let rule = Rule { count, group_width: self.group_width, order: &self.orders[self.group_width], memory };
+            rows = Box::new(Contenders { rows, rule });
+        }
         let context = context.clone();
         Box::new(relay(rows, move |records, sink| self.encode(records, &context, sink)))
     }
@@ -193,7 +207,8 @@ impl Sortable for TableSort<'_> {
     }
 
     fn shuffle(&self, usual: Shuffle) -> Shuffle {
-        Shuffle { memory: memory_beside(&self.mapper, usual.memory), ..usual }
+        let for_ranks = self.contest.map_or(0, |_| usual.memory / 4);
+        Shuffle { memory: memory_beside(&self.mapper, usual.memory - for_ranks), ..usual }
     }
 
     fn write(&self, ordered: &Ordered, output: &Output) -> Result<()> {

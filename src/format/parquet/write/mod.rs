@@ -106,6 +106,8 @@ impl Writer {
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
+            // A larger dictionary seldom pays in a row group of this size, and is slow to build.
+            .set_dictionary_page_size_limit(64 << 10)
             .set_created_by(concat!("mrtools version ", env!("CARGO_PKG_VERSION")).to_owned());
         let schema = SchemaDescriptor::new(Arc::new(schema.map_err(failure)?));
         Ok(Typed { writer: self, types, schema, properties: Arc::new(properties.build()) })

@@ -22,6 +22,14 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// Makes `item` the only one.
+    pub fn set_item(&mut self, item: &[u8]) {
+        item.clone_into(&mut self.text);
+        self.items.clear();
+        self.items.push(0..item.len());
+        self.item = 0;
+    }
+
     pub(super) fn item(&self) -> &[u8] {
         &self.text[self.items[self.item].clone()]
     }

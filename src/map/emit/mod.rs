@@ -2,6 +2,7 @@
 
 mod columns;
 mod expand;
+mod memo;
 
 use std::cell::Cell;
 
@@ -69,6 +70,7 @@ pub struct Emitter<'a, 's> {
     direct: Option<[Direct<'a>; 2]>,
     takes_columns: bool,
     gathered: Gathered<'a>,
+    memos: Vec<memo::Memo>,
     pub evaluator: Evaluator<'a>,
     batch: Batcher<'a, 's>,
     decoded: DecodedRow,
@@ -112,6 +114,7 @@ impl<'a, 's> Emitter<'a, 's> {
             direct,
             takes_columns: columns::suit(binding, options),
             gathered: Gathered::default(),
+            memos: Vec::new(),
             evaluator,
             batch,
             decoded: DecodedRow::default(),

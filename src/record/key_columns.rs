@@ -1,0 +1,95 @@
+//! Numbers the keys of a batch of columns. Codes and small whole numbers lead straight to a key's number.
+
+use itertools::Itertools;
+
+use super::columns::{Cells, OwnedCells, joined, rows_where};
+use super::key_table::{ABSENT, KeyTable};
+
+/// More combinations than this would take longer to forget than they save.
+const MOST_COMBINATIONS: usize = 1 << 20;
+
+/// Goes with one [`KeyTable`], and remembers the number that it has given to each combination of codes.
+#[derive(Default)]
+pub struct KeyColumns {
+    codings: Vec<Coding>,
+    numbers: Vec<u32>,
+    /// Where keys are put together.
+    bytes: Vec<u8>,
+}
+
+/// What the codes of one column stand for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Coding {
+    /// Without one, a code is a whole number itself.
+    dictionary: Option<u64>,
+    codes: usize,
+}
+
+impl Coding {
+    /// A column of numbers keeps its `last` coding while they fit.
+    fn of(cells: Cells, last: Option<&Self>) -> Option<Self> {
+        match cells {
+            Cells::Coded(_, dictionary) => Some(Self { dictionary: Some(dictionary.id()), codes: dictionary.codes() }),
+            Cells::Numbers(numbers) => {
+                let bits = numbers.iter().fold(0, |bits, it| bits | it.units as u64 | u64::from(it.scale) << 32);
+                let needed = (bits < MOST_COMBINATIONS as u64).then(|| (bits as usize + 1).next_power_of_two())?;
+                let had = last.filter(|last| last.dictionary.is_none()).map_or(0, |last| last.codes);
+                Some(Self { dictionary: None, codes: needed.max(had) })
+            }
+            Cells::Constant(_) | Cells::Texts(_) => None,
+        }
+    }
+}
+
+impl KeyColumns {
+    /// Gives each row the number that its key has in `table`.
+    pub fn number(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
+        let Some(places) = self.places(keys, rows) else { return self.look_up(keys, rows, table) };
+        let mut numbers = places.iter().map(|&place| self.numbers[place as usize]).collect_vec();
+        if numbers.contains(&ABSENT) {
+            let new_rows = rows_where(numbers.iter().map(|&number| number == ABSENT));
+            let keys = keys.iter().map(|cells| cells.picked(&new_rows)).collect_vec();
+            let found = self.look_up(&keys.iter().map(OwnedCells::cells).collect_vec(), new_rows.len(), table);
+            for (row, number) in new_rows.into_iter().zip(found) {
+                numbers[row] = number;
+                self.numbers[places[row] as usize] = number;
+            }
+        }
+        numbers
+    }
+
+    fn look_up(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
+        let mut numbers = vec![0; rows];
+        table.number(&joined(keys, rows, &mut self.bytes), &mut numbers);
+        numbers
+    }
+
+    /// The place of each row's combination in `numbers`, if the keys are coded and not too many.
+    fn places(&mut self, keys: &[Cells], rows: usize) -> Option<Vec<u32>> {
+        let coding = |(index, &cells)| Coding::of(cells, self.codings.get(index));
+        let codings: Vec<_> = keys.iter().enumerate().map(coding).collect::<Option<_>>()?;
+        let combinations = codings.iter().try_fold(1usize, |product, coding| product.checked_mul(coding.codes));
+        let combinations = combinations.filter(|&count| count <= MOST_COMBINATIONS)?;
+        if codings != self.codings || self.numbers.is_empty() {
+            // Forgetting many combinations for each short-lived dictionary would cost more than the look-ups.
+            if combinations > MOST_COMBINATIONS / 4 && codings.iter().any(|coding| coding.dictionary.is_some()) {
+                return None;
+            }
+            self.codings = codings;
+            self.numbers.clear();
+            self.numbers.resize(combinations, ABSENT);
+        }
+        let mut places = vec![0; rows];
+        for (cells, coding) in keys.iter().zip(&self.codings) {
+            let add = |(place, code): (&mut u32, u32)| *place = *place * coding.codes as u32 + code;
+            match *cells {
+                Cells::Coded(codes, _) => places.iter_mut().zip(codes.iter().copied()).for_each(add),
+                Cells::Numbers(numbers) => {
+                    places.iter_mut().zip(numbers.iter().map(|it| it.units as u32)).for_each(add)
+                }
+                Cells::Constant(_) | Cells::Texts(_) => return None,
+            }
+        }
+        Some(places)
+    }
+}
