@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::key::Order;
 use crate::record::text::Layout;
 use crate::record::{Counter, MakeSink, Record, Sink, Source, Turn, counted, pump, tap};
-use crate::shuffle::{Shuffle, Sorted};
+use crate::shuffle::{Shuffle, Sorted, TieOrder};
 
 #[derive(Clone, Debug)]
 pub struct Reduction {
@@ -54,7 +54,8 @@ impl Reduction {
         let aggregation = &self.aggregation;
         let half = Shuffle { memory: shuffle.memory / 2, ..shuffle.clone() };
         let front = BeforeSort::new(aggregation, &half);
-        half.sort_through(source, aggregation.operations.depend_on_order(), &front)
+        let ties = if aggregation.operations.depend_on_order() { TieOrder::AsInInput } else { TieOrder::Any };
+        half.sort_through(source, ties, &front)
     }
 
     /// Writes the results for one partition of what [`sort`](Self::sort) gave.

@@ -17,7 +17,7 @@ use crate::io::output::Output;
 pub const HADOOPS_OPTIONS: &str = "Options of Hadoop Streaming";
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Kind {
+enum Document {
     Man,
     Bash,
     Zsh,
@@ -38,25 +38,25 @@ pub fn option() -> Arg {
         .long("generate")
         .value_name("KIND")
         .help("Print the man page, or completions for a shell")
-        .value_parser(EnumValueParser::<Kind>::new().try_map(|_| Err::<(), _>("it must be the only argument")))
+        .value_parser(EnumValueParser::<Document>::new().try_map(|_| Err::<(), _>("it must be the only argument")))
 }
 
-fn requested() -> Option<Kind> {
+fn requested() -> Option<Document> {
     let words: Vec<_> = env::args_os().skip(1).collect();
     let kind = match &words[..] {
         [option, kind] if option == "--generate" => kind.to_str()?,
         [word] => word.to_str()?.strip_prefix("--generate=")?,
         _ => return None,
     };
-    Kind::from_str(kind, false).ok()
+    Document::from_str(kind, false).ok()
 }
 
-fn print(kind: Kind, command: &mut Command) -> Result<()> {
+fn print(kind: Document, command: &mut Command) -> Result<()> {
     let (text, two_dashes, one_dash) = match kind {
-        Kind::Man => (man_page(command).about("the man page")?, r"\-\-", r"\-"),
-        Kind::Bash => (completions(Shell::Bash, command), "--", "-"),
-        Kind::Zsh => (completions(Shell::Zsh, command), "--", "-"),
-        Kind::Fish => (completions(Shell::Fish, command), "-l ", "-o "),
+        Document::Man => (man_page(command).about("the man page")?, r"\-\-", r"\-"),
+        Document::Bash => (completions(Shell::Bash, command), "--", "-"),
+        Document::Zsh => (completions(Shell::Zsh, command), "--", "-"),
+        Document::Fish => (completions(Shell::Fish, command), "-l ", "-o "),
     };
     let hadoops = command.get_arguments().filter(|arg| arg.get_help_heading() == Some(HADOOPS_OPTIONS));
     let text = hadoops.filter_map(Arg::get_long).fold(String::from_utf8_lossy(&text).into_owned(), |text, name| {

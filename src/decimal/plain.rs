@@ -85,12 +85,19 @@ impl Plain {
     /// Appends what [`parse`](Self::parse) makes of each text, or else [`MISSING`](Self::MISSING).
     /// Returns whether all were numbers.
     pub fn parse_column(texts: &[&[u8]], numbers: &mut Vec<Self>) -> bool {
-        // Counting is the commonest sum of all.
-        if texts.iter().all(|text| matches!(text, [b'0'..=b'9'])) {
-            numbers.extend(texts.iter().map(|text| Self { units: i64::from(text[0] - b'0'), scale: 0 }));
-            return true;
-        }
         let start = numbers.len();
+        // Counting is the commonest sum of all.
+        if texts.iter().take(8).all(|text| text.len() == 1) {
+            let mut are_digits = true;
+            numbers.extend(texts.iter().map(|text| {
+                let digit = if let [byte] = text { byte.wrapping_sub(b'0') } else { u8::MAX };
+                are_digits &= digit < 10;
+                Self { units: digit.into(), scale: 0 }
+            }));
+            if are_digits {
+                return true;
+            }
+        }
         numbers.resize(start + texts.len(), Self::MISSING);
         let (quads, last_texts) = texts.as_chunks();
         let (results, last_results) = numbers[start..].as_chunks_mut::<4>();

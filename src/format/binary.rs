@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Form, Kind, Kinds, typed, wire};
+use super::{Form, RecordTypes, WritableType, typed, wire};
 use crate::error::Result;
 use crate::io::output::Outlet;
 use crate::record::blocks::{Parser, Text};
@@ -17,8 +17,8 @@ pub enum Binary {
 
 impl Binary {
     /// What the records that a child writes are.
-    pub fn kinds(self) -> Kinds {
-        Kinds::both(if self == Self::Raw { Kind::Bytes } else { Kind::Typed })
+    pub fn kinds(self) -> RecordTypes {
+        RecordTypes::both(if self == Self::Raw { WritableType::Bytes } else { WritableType::Typed })
     }
 
     /// What the records that a child reads must become.

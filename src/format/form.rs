@@ -3,7 +3,7 @@
 use std::io;
 
 use super::wire::{self, damaged};
-use super::{Kind, Kinds, typed};
+use super::{RecordTypes, WritableType, typed};
 use crate::error::Error;
 use crate::record::{Forward, Records, Relay, relay};
 
@@ -21,27 +21,27 @@ pub enum Form {
 
 impl Form {
     /// Whether records of these kinds travel in this form already.
-    pub fn suits(self, kinds: Kinds) -> bool {
+    pub fn suits(self, kinds: RecordTypes) -> bool {
         self.keeps(kinds.key) && self.keeps(kinds.value)
     }
 
-    fn keeps(self, kind: Kind) -> bool {
+    fn keeps(self, kind: WritableType) -> bool {
         match (self, kind) {
-            (Self::Raw | Self::Typed, _) | (_, Kind::Null | Kind::Other(_)) => false,
-            (Self::Printed, Kind::Bytes | Kind::Typed) => false,
+            (Self::Raw | Self::Typed, _) | (_, WritableType::Null | WritableType::Other(_)) => false,
+            (Self::Printed, WritableType::Bytes | WritableType::Typed) => false,
             (Self::Printed | Self::Piped, _) => true,
         }
     }
 
-    pub(super) fn write(self, kind: Kind, value: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn write(self, kind: WritableType, value: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
         match (self, kind) {
-            (Self::Raw, Kind::Bytes | Kind::Typed) => wire::write_bytes(out, value)?,
+            (Self::Raw, WritableType::Bytes | WritableType::Typed) => wire::write_bytes(out, value)?,
             (Self::Raw, _) => wire::write_counted(out, |out| kind.serialize(value, out))?,
             (Self::Typed, _) => typed::write(kind, value, out)?,
-            (Self::Printed, Kind::Bytes) => wire::write_hex(out, value, b" "),
-            (Self::Printed, Kind::Typed) => typed::print(value, out)?,
-            (_, Kind::Null) => out.extend_from_slice(b"(null)"),
-            (_, Kind::Other(class)) => {
+            (Self::Printed, WritableType::Bytes) => wire::write_hex(out, value, b" "),
+            (Self::Printed, WritableType::Typed) => typed::print(value, out)?,
+            (_, WritableType::Null) => out.extend_from_slice(b"(null)"),
+            (_, WritableType::Other(class)) => {
                 let remedy = "a child can read it with -io rawbytes or -io typedbytes";
                 return Err(damaged(format!("only Java can show the class {class} as text; {remedy}")));
             }
@@ -58,7 +58,7 @@ pub(super) fn bad_record(index: usize, error: &io::Error) -> Error {
 }
 
 /// A sink or a source whose records, which are of `kinds`, pass on in `form`.
-pub fn converted<T>(inner: T, kinds: Kinds, form: Form) -> Relay<T, impl Forward + use<T>> {
+pub fn converted<T>(inner: T, kinds: RecordTypes, form: Form) -> Relay<T, impl Forward + use<T>> {
     relay(inner, move |records, sink| {
         if form.suits(kinds) {
             return sink.write(records);

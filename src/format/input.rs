@@ -8,7 +8,7 @@ use super::lines::{LineKey, LineParser};
 use super::sequence::SequenceReader;
 use super::split::{self, FileRange, MOST_TASKS, Split, Splitter};
 use super::xml::{Marks, XmlRecords};
-use super::{Form, Kinds, converted};
+use super::{Form, RecordTypes, converted};
 use crate::error::{About, Error, Result};
 use crate::io::codec::Codec;
 use crate::io::content::Content;
@@ -38,10 +38,10 @@ pub struct InputFormat {
 pub enum RecordReader {
     Lines(LineParser),
     /// With the kinds of the first file.
-    Sequence(Kinds),
+    Sequence(RecordTypes),
     SequenceAsText,
     /// Sequence files or text, with the kinds of the first file.
-    Auto(LineParser, Kinds),
+    Auto(LineParser, RecordTypes),
     Xml(Marks),
     /// `mr-map parquet` reads the row groups that start in a split, so there are no records to give it.
     Parquet,
@@ -65,9 +65,9 @@ impl RecordReader {
     }
 
     /// What `file` holds, if that can differ from file to file.
-    pub fn kinds_of(&self, file: &Arc<InputFile>) -> Result<Option<Kinds>> {
+    pub fn kinds_of(&self, file: &Arc<InputFile>) -> Result<Option<RecordTypes>> {
         Ok(match self {
-            Self::Auto(..) if !self.reads_as_sequence(file) => Some(Kinds::LINES),
+            Self::Auto(..) if !self.reads_as_sequence(file) => Some(RecordTypes::LINES),
             Self::Auto(..) | Self::Sequence(_) => Some(SequenceReader::open(file, 0..0, &Context::default())?.kinds()),
             _ => None,
         })
@@ -75,12 +75,12 @@ impl RecordReader {
 }
 
 impl InputFormat {
-    pub fn kinds(&self) -> Kinds {
+    pub fn kinds(&self) -> RecordTypes {
         match &self.reader {
-            RecordReader::Lines(LineParser { key: LineKey::Before(_), .. }) => Kinds::TEXT,
-            RecordReader::Lines(_) => Kinds::LINES,
+            RecordReader::Lines(LineParser { key: LineKey::Before(_), .. }) => RecordTypes::TEXT,
+            RecordReader::Lines(_) => RecordTypes::LINES,
             RecordReader::Sequence(kinds) | RecordReader::Auto(_, kinds) => *kinds,
-            RecordReader::SequenceAsText | RecordReader::Xml(_) | RecordReader::Parquet => Kinds::TEXT,
+            RecordReader::SequenceAsText | RecordReader::Xml(_) | RecordReader::Parquet => RecordTypes::TEXT,
         }
     }
 

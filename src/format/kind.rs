@@ -2,7 +2,7 @@
 
 /// A writable's class, which decides how its bytes in a [`Record`](crate::record::Record) are meant.
 ///
-/// | Kind | Travels as |
+/// | Type | Travels as |
 /// |---|---|
 /// | `Text`, `Bytes` | its content |
 /// | `Typed` | one encoded typed-bytes value |
@@ -10,7 +10,7 @@
 /// | booleans and numbers | the text that Java prints, so a `Long` is decimal |
 /// | `Other` | its serialized form |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum WritableType {
     #[default]
     Text,
     Bytes,
@@ -30,30 +30,30 @@ pub enum Kind {
 
 /// What the records of one stream hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Kinds {
-    pub key: Kind,
-    pub value: Kind,
+pub struct RecordTypes {
+    pub key: WritableType,
+    pub value: WritableType,
 }
 
-impl Kinds {
-    pub const TEXT: Self = Self::both(Kind::Text);
+impl RecordTypes {
+    pub const TEXT: Self = Self::both(WritableType::Text);
     /// A line of a text file under its offset.
-    pub const LINES: Self = Self { key: Kind::Long, value: Kind::Text };
+    pub const LINES: Self = Self { key: WritableType::Long, value: WritableType::Text };
 
-    pub const fn both(kind: Kind) -> Self {
+    pub const fn both(kind: WritableType) -> Self {
         Self { key: kind, value: kind }
     }
 }
 
-impl std::fmt::Display for Kinds {
+impl std::fmt::Display for RecordTypes {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} keys and {} values", self.key.short_name(), self.value.short_name())
     }
 }
 
-impl Kind {
+impl WritableType {
     const KNOWN: [Self; 12] = {
-        use Kind::*;
+        use WritableType::*;
         [Text, Bytes, Typed, Null, Boolean, Byte, Int, VInt, Long, VLong, Float, Double]
     };
 

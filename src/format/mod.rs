@@ -1,6 +1,6 @@
 //! Hadoop's input and output formats, as sources and sinks of records, and how their files are split.
 //!
-//! A [`Kind`] says what the bytes of a key or a value mean. Where records leave the engine, a
+//! A [`WritableType`] says what the bytes of a key or a value mean. Where records leave the engine, a
 //! [`Form`] says what they must become; text stays as it is. The formats in which a stage writes rows
 //! under named columns are in [`table`].
 
@@ -23,4 +23,4 @@ mod writable;
 pub mod xml;
 
 pub use form::{Form, converted};
-pub use kind::{Kind, Kinds};
+pub use kind::{RecordTypes, WritableType};

@@ -15,7 +15,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::binary::Binary;
 use super::sequence::{Compression, SequenceReader, SequenceWriter};
 use super::xml::{Marks, XmlRecords};
-use super::{Form, Kind, Kinds, typed, wire};
+use super::{Form, RecordTypes, WritableType, typed, wire};
 use crate::error::Result;
 use crate::io::codec::Codec;
 use crate::io::file::InputFile;
@@ -57,7 +57,7 @@ fn in_splits<T>(
     Ok(all)
 }
 
-fn converted(form: Form, kind: Kind, value: &[u8]) -> Vec<u8> {
+fn converted(form: Form, kind: WritableType, value: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
     form.write(kind, value, &mut out).unwrap();
     out
@@ -82,22 +82,26 @@ fn vints_are_as_in_hadoop() {
 
 #[test]
 fn writables_take_each_form() {
-    assert_eq!(converted(Form::Printed, Kind::Bytes, b"A\xfe"), b"41 fe");
-    assert_eq!(converted(Form::Piped, Kind::Bytes, b"A\xfe"), b"A\xfe");
-    assert_eq!(converted(Form::Piped, Kind::Null, b""), b"(null)");
-    assert_eq!(converted(Form::Raw, Kind::Text, b"ab"), b"\0\0\0\x03\x02ab");
-    assert_eq!(converted(Form::Raw, Kind::Float, b"-Infinity"), b"\0\0\0\x04\xff\x80\0\0");
-    assert_eq!(converted(Form::Typed, Kind::VInt, b"-2"), b"\x03\xff\xff\xff\xfe");
-    assert_eq!(converted(Form::Typed, Kind::Other("a.B"), b"x"), b"\x32\0\0\0\x08\0\0\0\x03a.Bx");
-    let map = converted(Form::Typed, Kind::Other("org.apache.hadoop.io.MapWritable"), b"\0\0\0\0\x01\x8c\x01k\x8e\x05");
-    assert_eq!(converted(Form::Printed, Kind::Typed, &map), b"{k=5}");
+    assert_eq!(converted(Form::Printed, WritableType::Bytes, b"A\xfe"), b"41 fe");
+    assert_eq!(converted(Form::Piped, WritableType::Bytes, b"A\xfe"), b"A\xfe");
+    assert_eq!(converted(Form::Piped, WritableType::Null, b""), b"(null)");
+    assert_eq!(converted(Form::Raw, WritableType::Text, b"ab"), b"\0\0\0\x03\x02ab");
+    assert_eq!(converted(Form::Raw, WritableType::Float, b"-Infinity"), b"\0\0\0\x04\xff\x80\0\0");
+    assert_eq!(converted(Form::Typed, WritableType::VInt, b"-2"), b"\x03\xff\xff\xff\xfe");
+    assert_eq!(converted(Form::Typed, WritableType::Other("a.B"), b"x"), b"\x32\0\0\0\x08\0\0\0\x03a.Bx");
+    let map = converted(
+        Form::Typed,
+        WritableType::Other("org.apache.hadoop.io.MapWritable"),
+        b"\0\0\0\0\x01\x8c\x01k\x8e\x05",
+    );
+    assert_eq!(converted(Form::Printed, WritableType::Typed, &map), b"{k=5}");
 }
 
 #[test]
 fn typed_maps_are_sorted_where_their_keys_compare() {
     let printed = |items: &[&[u8]]| {
         let map = [&[10, 0, 0, 0, items.len() as u8 / 2], &items.concat()[..]].concat();
-        String::from_utf8(converted(Form::Printed, Kind::Typed, &map)).unwrap()
+        String::from_utf8(converted(Form::Printed, WritableType::Typed, &map)).unwrap()
     };
     let [one, two, minus_one, yes]: [&[u8]; 4] = [b"\x01\x01", b"\x01\x02", b"\x01\xff", b"\x02\x01"];
     assert_eq!(printed(&[two, one, minus_one, one, two, yes]), "{-1=1, 2=true}");
@@ -125,7 +129,7 @@ fn bad_binary_output_is_named() {
         assert!(error.contains(phrase), "{error}");
     }
     let deepest = [[9; typed::DEEPEST], [255; typed::DEEPEST]].concat();
-    assert_eq!(converted(Form::Printed, Kind::Typed, &deepest).len(), deepest.len());
+    assert_eq!(converted(Form::Printed, WritableType::Typed, &deepest).len(), deepest.len());
 }
 
 #[test]
@@ -138,7 +142,7 @@ fn binary_records_may_cross_blocks() {
 fn sequence_file(records: &Pairs, compression: Compression, block_size: usize) -> TempPath {
     let (file, path) = NamedTempFile::new().unwrap().into_parts();
     let output = Output::new("test", file, None).unwrap();
-    let mut writer = SequenceWriter::new(&output, Kinds::LINES, compression, block_size);
+    let mut writer = SequenceWriter::new(&output, RecordTypes::LINES, compression, block_size);
     writer.write(&records.iter().map(|(key, value)| Record { key, value }).collect::<Vec<_>>()).unwrap();
     writer.finish().unwrap();
     drop(writer);

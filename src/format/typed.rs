@@ -6,7 +6,7 @@ use std::io;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::Kind;
+use super::WritableType;
 use super::wire::{self, damaged, read_byte, read_length, take_counted};
 
 const BYTES: u8 = 0;
@@ -18,8 +18,14 @@ const WRITABLE: u8 = 50;
 const LIST_END: u8 = 255;
 
 /// The writables that codes 1 to 6 are serialized like, with their sizes.
-const SCALARS: [(Kind, usize); 6] =
-    [(Kind::Byte, 1), (Kind::Boolean, 1), (Kind::Int, 4), (Kind::Long, 8), (Kind::Float, 4), (Kind::Double, 8)];
+const SCALARS: [(WritableType, usize); 6] = [
+    (WritableType::Byte, 1),
+    (WritableType::Boolean, 1),
+    (WritableType::Int, 4),
+    (WritableType::Long, 8),
+    (WritableType::Float, 4),
+    (WritableType::Double, 8),
+];
 
 /// How deep containers may nest, which bounds the stack.
 pub const DEEPEST: usize = 200;
@@ -113,10 +119,10 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
 }
 
 /// Appends the typed value that a writable becomes.
-pub fn write(kind: Kind, value: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+pub fn write(kind: WritableType, value: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     let kind = match kind {
-        Kind::VInt => Kind::Int,
-        Kind::VLong => Kind::Long,
+        WritableType::VInt => WritableType::Int,
+        WritableType::VLong => WritableType::Long,
         other => other,
     };
     if let Some(index) = SCALARS.iter().position(|&(scalar, _)| scalar == kind) {
@@ -124,12 +130,12 @@ pub fn write(kind: Kind, value: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
         return kind.serialize(value, out);
     }
     match kind {
-        Kind::Typed => io::Write::write_all(out, take(&mut { value })?),
-        Kind::Text | Kind::Bytes => {
-            out.push(if kind == Kind::Text { STRING } else { BYTES });
+        WritableType::Typed => io::Write::write_all(out, take(&mut { value })?),
+        WritableType::Text | WritableType::Bytes => {
+            out.push(if kind == WritableType::Text { STRING } else { BYTES });
             wire::write_bytes(out, value)
         }
-        Kind::Other("org.apache.hadoop.io.MapWritable" | "org.apache.hadoop.io.SortedMapWritable") => {
+        WritableType::Other("org.apache.hadoop.io.MapWritable" | "org.apache.hadoop.io.SortedMapWritable") => {
             write_map(&mut { value }, out, 0)
         }
         _ => {
@@ -160,16 +166,16 @@ fn write_map(input: &mut &[u8], out: &mut Vec<u8>, depth: usize) -> io::Result<(
                 write_map(input, out, deeper(depth)?)?;
                 continue;
             }
-            -126 => Kind::Boolean,
-            -125 => Kind::Bytes,
-            -124 => Kind::Float,
-            -123 => Kind::Int,
-            -122 => Kind::Long,
-            -119 => Kind::Null,
-            -116 => Kind::Text,
-            -114 => Kind::VInt,
-            -113 => Kind::VLong,
-            id => (declared.iter().find(|(known, _)| *known == id).and_then(|(_, class)| Kind::named(class)))
+            -126 => WritableType::Boolean,
+            -125 => WritableType::Bytes,
+            -124 => WritableType::Float,
+            -123 => WritableType::Int,
+            -122 => WritableType::Long,
+            -119 => WritableType::Null,
+            -116 => WritableType::Text,
+            -114 => WritableType::VInt,
+            -113 => WritableType::VLong,
+            id => (declared.iter().find(|(known, _)| *known == id).and_then(|(_, class)| WritableType::named(class)))
                 .ok_or_else(|| damaged("a MapWritable holds a class that only Java can read"))?,
         };
         item.clear();

@@ -4,10 +4,10 @@ use std::io;
 use std::str::FromStr;
 
 use super::wire::{self, damaged, read_array, read_byte};
-use super::{Kind, java};
+use super::{WritableType, java};
 use crate::error::quoted;
 
-impl Kind {
+impl WritableType {
     /// Takes one serialized value from `input`, and appends it to `out` as it travels. A value of
     /// an unknown class is all of `input`.
     pub(super) fn deserialize(self, input: &mut &[u8], out: &mut Vec<u8>) -> io::Result<()> {

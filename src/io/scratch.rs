@@ -29,21 +29,28 @@ struct Roots {
     made: Mutex<Vec<Option<Root>>>,
     next: AtomicUsize,
     named: AtomicUsize,
-    keep: bool,
+    leftovers: Leftovers,
+}
+
+/// What becomes of scratch files that are no longer needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leftovers {
+    Remove,
+    Keep,
 }
 
 /// A folder and, unless it is kept, what removes it.
 type Root = (PathBuf, Option<Workspace>);
 
 impl Scratch {
-    /// Space in `parents`, or in `$TMPDIR` if there are none. With `keep`, nothing is ever removed.
-    pub fn new(mut parents: Vec<PathBuf>, keep: bool) -> Self {
+    /// Space in `parents`, or in `$TMPDIR` if there are none.
+    pub fn new(mut parents: Vec<PathBuf>, leftovers: Leftovers) -> Self {
         if parents.is_empty() {
             parents.push(temporary());
         }
         let made = Mutex::new(parents.iter().map(|_| None).collect());
         Self {
-            roots: Arc::new(Roots { parents, made, next: AtomicUsize::new(0), named: AtomicUsize::new(0), keep }),
+            roots: Arc::new(Roots { parents, made, next: AtomicUsize::new(0), named: AtomicUsize::new(0), leftovers }),
             folder: PathBuf::new(),
         }
     }
@@ -95,9 +102,9 @@ impl Scratch {
             Some(top) => top,
             vacant => {
                 let top = Workspace::within(parent, PREFIX).about(parent.display())?;
-                vacant.insert(match self.roots.keep {
-                    true => (top.keep(), None),
-                    false => (top.path.clone(), Some(top)),
+                vacant.insert(match self.roots.leftovers {
+                    Leftovers::Keep => (top.keep(), None),
+                    Leftovers::Remove => (top.path.clone(), Some(top)),
                 })
             }
         };
@@ -122,7 +129,7 @@ pub struct ScratchFile {
 
 impl Drop for ScratchFile {
     fn drop(&mut self) {
-        if !self.roots.keep {
+        if self.roots.leftovers == Leftovers::Remove {
             let _ = fs::remove_file(&self.path);
         }
     }

@@ -5,21 +5,27 @@ use std::sync::Arc;
 
 use super::hadoop::{LongOrder, LongPartitioner};
 use super::{HashPartitioner, Order, Partitioner};
-use crate::format::Kind;
+use crate::format::WritableType;
 
 /// `None` is the order of the keys' bytes.
-pub fn order(kind: Kind) -> Option<Arc<dyn Order>> {
+pub fn order(kind: WritableType) -> Option<Arc<dyn Order>> {
     match kind {
-        Kind::Byte | Kind::Int | Kind::VInt | Kind::Long | Kind::VLong => Some(Arc::new(LongOrder)),
-        Kind::Float | Kind::Double => Some(Arc::new(FloatOrder)),
+        WritableType::Byte | WritableType::Int | WritableType::VInt | WritableType::Long | WritableType::VLong => {
+            Some(Arc::new(LongOrder))
+        }
+        WritableType::Float | WritableType::Double => Some(Arc::new(FloatOrder)),
         _ => None,
     }
 }
 
-pub fn partitioner(kind: Kind) -> Arc<dyn Partitioner> {
+pub fn partitioner(kind: WritableType) -> Arc<dyn Partitioner> {
     match kind {
-        Kind::Byte | Kind::Int | Kind::VInt | Kind::Long | Kind::VLong => Arc::new(LongPartitioner),
-        Kind::Float | Kind::Double | Kind::Boolean | Kind::Null => Arc::new(HashCode(kind)),
+        WritableType::Byte | WritableType::Int | WritableType::VInt | WritableType::Long | WritableType::VLong => {
+            Arc::new(LongPartitioner)
+        }
+        WritableType::Float | WritableType::Double | WritableType::Boolean | WritableType::Null => {
+            Arc::new(HashCode(kind))
+        }
         _ => Arc::new(HashPartitioner),
     }
 }
@@ -39,13 +45,13 @@ impl Order for FloatOrder {
 }
 
 #[derive(Debug)]
-struct HashCode(Kind);
+struct HashCode(WritableType);
 
 impl Partitioner for HashCode {
     fn hash(&self, key: &[u8]) -> i32 {
         match self.0 {
-            Kind::Float => parse::<f32>(key).to_bits() as i32,
-            Kind::Double => parse::<f64>(key).to_bits() as i32,
+            WritableType::Float => parse::<f32>(key).to_bits() as i32,
+            WritableType::Double => parse::<f64>(key).to_bits() as i32,
             _ => i32::from(key == b"false"),
         }
     }
@@ -58,13 +64,13 @@ mod tests {
     #[test]
     fn hashes_are_those_of_hadoop() {
         let known = [
-            (Kind::Boolean, "true", 0),
-            (Kind::Boolean, "false", 1),
-            (Kind::Byte, "-3", -3),
-            (Kind::Float, "0.1", 1_036_831_949),
-            (Kind::Double, "0.1", -1_717_986_918),
-            (Kind::VLong, "1099511627781", 5),
-            (Kind::Null, "", 0),
+            (WritableType::Boolean, "true", 0),
+            (WritableType::Boolean, "false", 1),
+            (WritableType::Byte, "-3", -3),
+            (WritableType::Float, "0.1", 1_036_831_949),
+            (WritableType::Double, "0.1", -1_717_986_918),
+            (WritableType::VLong, "1099511627781", 5),
+            (WritableType::Null, "", 0),
         ];
         for (kind, key, hash) in known {
             assert_eq!(partitioner(kind).hash(key.as_bytes()), hash, "{kind:?}");

@@ -105,8 +105,9 @@ unsafe impl GlobalAlloc for HugePages {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match (is_mapped(layout.size(), layout.align()), is_mapped(size, layout.align())) {
             (false, false) => or_exit(unsafe { System.realloc(block, layout, size) }),
+            // Small pages would stay small in a larger mapping, so a block is copied when it first fills a huge one.
             #[cfg(target_os = "linux")]
-            (true, true) => {
+            (true, true) if footprint(layout.size()) >= super::HUGE_PAGE || footprint(size) < super::HUGE_PAGE => {
                 let (old, new) = (footprint(layout.size()), footprint(size));
                 unsafe { mm::mremap(block.cast(), old, new, MremapFlags::MAYMOVE) }
                     .map_or_else(|_| out_of_memory(), <*mut _>::cast)

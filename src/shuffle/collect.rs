@@ -2,6 +2,7 @@
 
 use super::buffer::SortBuffer;
 use super::spill::{Pass, Spiller};
+use super::wrap::Packing;
 use super::{Combiner, Shuffle, Sorted};
 use crate::error::Result;
 use crate::record::columns::ColumnBatch;
@@ -104,19 +105,26 @@ impl Shuffle {
         combiner: Option<Combiner>,
         fill: impl FnOnce(&mut dyn Sink) -> Result<()>,
     ) -> Result<Sorted> {
-        let mut sorted = Spiller::with(self, self.order.is_some() || combiner.is_some(), |spiller| {
-            let buffer = SortBuffer::new(self, &spiller.spares);
-            let mut output = MapOutput { shuffle: self, rule, combiner: combiner.as_ref(), spiller, buffer, cost: 0 };
-            fill(&mut output)?;
-            output.spill()
-        })?;
+        let mut sorted =
+            Spiller::with(self, Packing::wrapped_if(self.order.is_some() || combiner.is_some()), |spiller| {
+                let buffer = SortBuffer::new(self, &spiller.spares);
+                let mut output =
+                    MapOutput { shuffle: self, rule, combiner: combiner.as_ref(), spiller, buffer, cost: 0 };
+                fill(&mut output)?;
+                output.spill()
+            })?;
         // Without a combiner nobody can see this merge, so it is left to the reducers.
         if let Some(combiner) = &combiner
             && sorted.runs.len() >= rule.min_spills_to_combine.max(2)
         {
             sorted = self.gather(vec![sorted])?;
-            let (run, disordered) =
-                self.write_run("file.out", &sorted.runs, true, Pass::Combine(combiner), 0..self.partitions)?;
+            let (run, disordered) = self.write_run(
+                "file.out",
+                &sorted.runs,
+                Packing::Wrapped,
+                Pass::Combine(combiner),
+                0..self.partitions,
+            )?;
             sorted.runs = vec![run];
             sorted.disordered |= disordered;
         }

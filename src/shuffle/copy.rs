@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use super::Shuffle;
+use super::key_range::{Index, KeyRange};
 use super::page::Copier;
-use super::piece::{Index, Piece};
 use super::run::{Run, segments_of};
 use super::window::Windows;
 use crate::error::Result;
@@ -23,7 +23,13 @@ impl Shuffle {
             let mut outlet = Outlet::new(output, turn);
             // A buffer that grew from nothing would be touched in small pages, anew for every spill.
             outlet.buffer.reserve(HUGE_PAGE.min(size as usize / self.threads));
-            Box::new(Copying { shared: &shared, piece: Piece::default(), index: Index::default(), outlet, held: None })
+            Box::new(Copying {
+                shared: &shared,
+                key_range: KeyRange::default(),
+                index: Index::default(),
+                outlet,
+                held: None,
+            })
         })?;
         Ok(shared.largest_page.into_inner())
     }
@@ -37,18 +43,18 @@ struct Shared<'a> {
 
 struct Copying<'s, 'a> {
     shared: &'s Shared<'a>,
-    piece: Piece,
+    key_range: KeyRange,
     index: Index,
     outlet: Outlet<'s>,
-    /// Kept locked while the piece has a large record.
+    /// Kept locked while the key range has a large record.
     held: Option<MutexGuard<'s, Windows<'a>>>,
 }
 
 impl Lane for Copying<'_, '_> {
     fn claim(&mut self) -> Result<bool> {
         let mut windows = lock(&self.shared.windows);
-        let found = windows.next(STRETCH, &mut self.piece)?;
-        self.held = self.piece.is_large.then_some(windows);
+        let found = windows.next(STRETCH, &mut self.key_range)?;
+        self.held = self.key_range.is_large.then_some(windows);
         Ok(found)
     }
 
@@ -57,7 +63,7 @@ impl Lane for Copying<'_, '_> {
         let mut copier = Copier::default();
         let outlet = &mut self.outlet;
         self.index.visit(
-            &self.piece,
+            &self.key_range,
             #[inline(always)]
             |frame| {
                 copier.push(&mut outlet.buffer, frame);
@@ -66,7 +72,7 @@ impl Lane for Copying<'_, '_> {
         )?;
         self.shared.largest_page.fetch_max(copier.finish(&mut outlet.buffer), Ordering::Relaxed);
         self.index.shrink_for(self.shared.largest_piece);
-        self.piece.slices.clear();
+        self.key_range.slices.clear();
         outlet.flush()?;
         large::release(&mut outlet.buffer);
         Ok(())

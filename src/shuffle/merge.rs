@@ -3,10 +3,10 @@
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::Shuffle;
-use super::piece::{Index, Piece};
+use super::key_range::{Index, KeyRange};
 use super::run::Run;
 use super::window::Windows;
-use super::wrap::unwrap;
+use super::wrap::{Packing, unwrap};
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
 use crate::record::large::{Gate, GateGuard};
@@ -16,29 +16,29 @@ use crate::record::{BATCH, Context, Reader, Record, Sink, Source};
 pub struct Merge<'a> {
     windows: Mutex<Windows<'a>>,
     largest_piece: usize,
-    unwrap: bool,
+    packing: Packing,
     unique: bool,
     whole_groups: bool,
     context: Context,
     gate: Option<&'a Gate>,
-    /// Taken with the first piece, and kept until the merge is dropped.
+    /// Taken with the first key range, and kept until the merge is dropped.
     entered: OnceLock<GateGuard<'a>>,
 }
 
 impl Shuffle {
     /// Merges sources that are each in order already; where one is not, as if it were.
     pub fn merge<'a>(&self, sources: &'a [&'a dyn Source]) -> Merge<'a> {
-        Merge::new(Windows::of_sources(sources, self), true, self)
+        Merge::new(Windows::of_sources(sources, self), Packing::Wrapped, self)
     }
 }
 
 impl<'a> Merge<'a> {
-    pub(super) fn new(windows: Windows<'a>, unwrap: bool, shuffle: &Shuffle) -> Self {
+    pub(super) fn new(windows: Windows<'a>, packing: Packing, shuffle: &Shuffle) -> Self {
         let (windows, largest_piece) = (Mutex::new(windows), shuffle.largest_piece());
         Self {
             windows,
             largest_piece,
-            unwrap,
+            packing,
             unique: false,
             whole_groups: false,
             context: shuffle.context.clone(),
@@ -47,8 +47,8 @@ impl<'a> Merge<'a> {
         }
     }
 
-    pub(super) fn of_runs(runs: &'a [Run], partition: u32, unwrap: bool, shuffle: &Shuffle) -> Self {
-        Self::new(Windows::of_runs(runs, partition, shuffle), unwrap, shuffle)
+    pub(super) fn of_runs(runs: &'a [Run], partition: u32, packing: Packing, shuffle: &Shuffle) -> Self {
+        Self::new(Windows::of_runs(runs, partition, shuffle), packing, shuffle)
     }
 
     pub(super) fn behind(self, gate: Option<&'a Gate>) -> Self {
@@ -75,7 +75,7 @@ impl Source for Merge<'_> {
     fn reader(&self) -> Box<dyn Reader + '_> {
         Box::new(MergeReader {
             merge: self,
-            piece: Piece::default(),
+            key_range: KeyRange::default(),
             size: 0,
             held: None,
             index: Index::default(),
@@ -86,10 +86,10 @@ impl Source for Merge<'_> {
 
 struct MergeReader<'m, 'a> {
     merge: &'m Merge<'a>,
-    piece: Piece,
+    key_range: KeyRange,
     size: usize,
-    /// Kept locked while a group goes on past the piece, so that this reader gets the rest too,
-    /// and while the piece has a large record, so that no other thread loads one.
+    /// Kept locked while a group goes on past the key range, so that this reader gets the rest too,
+    /// and while the key range has a large record, so that no other thread loads one.
     held: Option<MutexGuard<'m, Windows<'a>>>,
     index: Index,
     /// For `unique`: the sort key of the last record given.
@@ -104,8 +104,8 @@ impl Reader for MergeReader<'_, '_> {
             let _ = self.merge.entered.set(gate.enter(&self.merge.context)?);
         }
         self.size = size;
-        let found = windows.next(size, &mut self.piece)?;
-        self.held = (self.group_goes_on() || self.piece.is_large).then_some(windows);
+        let found = windows.next(size, &mut self.key_range)?;
+        self.held = (self.group_goes_on() || self.key_range.is_large).then_some(windows);
         Ok(found)
     }
 
@@ -114,7 +114,7 @@ impl Reader for MergeReader<'_, '_> {
         while self.group_goes_on() && self.claim(self.size)? {
             self.emit_piece(sink).inspect_err(|_| self.held = None)?;
         }
-        self.piece.slices.clear();
+        self.key_range.slices.clear();
         self.held = None;
         self.index.shrink_for(self.merge.largest_piece);
         Ok(())
@@ -123,16 +123,16 @@ impl Reader for MergeReader<'_, '_> {
 
 impl MergeReader<'_, '_> {
     fn group_goes_on(&self) -> bool {
-        self.merge.whole_groups && self.piece.key_goes_on
+        self.merge.whole_groups && self.key_range.key_goes_on
     }
 
     fn emit_piece(&mut self, sink: &mut dyn Sink) -> Result<()> {
         let mut batch = Vec::with_capacity(BATCH);
         let mut send = |batch: &mut Vec<Record>| {
             if self.merge.unique {
-                drop_ties(batch, &mut self.last_key, self.merge.unwrap);
+                drop_ties(batch, &mut self.last_key, self.merge.packing);
             }
-            if self.merge.unwrap {
+            if self.merge.packing.is_wrapped() {
                 batch.iter_mut().for_each(|record| *record = unwrap(*record).0);
             }
             let sent = if batch.is_empty() { Ok(()) } else { sink.write(batch) };
@@ -147,7 +147,7 @@ impl MergeReader<'_, '_> {
             sent
         };
         self.index.visit(
-            &self.piece,
+            &self.key_range,
             #[inline(always)]
             |frame| {
                 batch.push(frame.record);
@@ -158,9 +158,10 @@ impl MergeReader<'_, '_> {
     }
 }
 
-fn drop_ties(batch: &mut Vec<Record>, last_key: &mut Option<Vec<u8>>, wrapped: bool) {
+fn drop_ties(batch: &mut Vec<Record>, last_key: &mut Option<Vec<u8>>, packing: Packing) {
     let mut previous = last_key.as_deref();
-    batch.retain(|record| previous.replace(record.key) != Some(record.key) || wrapped && unwrap(*record).1);
+    batch
+        .retain(|record| previous.replace(record.key) != Some(record.key) || packing.is_wrapped() && unwrap(*record).1);
     if let Some(last) = batch.last() {
         last.key.clone_into(last_key.get_or_insert_default());
     }

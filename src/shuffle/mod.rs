@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! records -> sort buffer -> runs in memory -> spillN.out (+ combiner) -> merge -> records
-//!            (buffer.rs)    (run.rs, page.rs)  (spill.rs, copy.rs)        (window.rs, piece.rs, merge.rs)
+//!            (buffer.rs)    (run.rs, page.rs)  (spill.rs, copy.rs)        (window.rs, key_range.rs, merge.rs)
 //! ```
 //!
 //! Two front ends decide when to spill: [`Shuffle::sort`] by the memory budget, on all cores, and
@@ -15,9 +15,9 @@ mod copy;
 mod entry;
 mod frame;
 mod kernel;
+mod key_range;
 mod merge;
 mod page;
-mod piece;
 mod radix;
 pub mod ranges;
 mod run;
@@ -35,9 +35,10 @@ use std::thread;
 
 pub use collect::{METADATA, Size, SpillRule};
 pub use merge::Merge;
-pub use sort::Front;
+pub use sort::{Front, TieOrder};
 pub use sorter::Sorter;
 
+use self::wrap::Packing;
 use crate::io::scratch::Scratch;
 use crate::key::{HashPartitioner, Order, Partitioner};
 use crate::os::lock;
@@ -88,22 +89,29 @@ pub struct Combiner<'a> {
 pub struct Sorted {
     runs: Vec<Run>,
     /// Whether records carry a sort key of their own; see `wrap.rs`.
-    wrapped: bool,
+    packing: Packing,
     disordered: bool,
     shuffle: Shuffle,
     /// Where there are large records, partitions are merged one at a time.
     large_records: Option<Gate>,
 }
 
+impl Shuffle {
+    /// How its records are stored, unless a combiner has displaced some.
+    fn packing(&self) -> Packing {
+        Packing::wrapped_if(self.order.is_some())
+    }
+}
+
 impl Sorted {
-    fn new(runs: Vec<Run>, wrapped: bool, disordered: bool, shuffle: &Shuffle) -> Self {
+    fn new(runs: Vec<Run>, packing: Packing, disordered: bool, shuffle: &Shuffle) -> Self {
         let large_records = runs.iter().any(|run| run.largest_page > LARGE_FOR_A_TASK).then(Gate::new);
-        Self { runs, wrapped, disordered, shuffle: shuffle.clone(), large_records }
+        Self { runs, packing, disordered, shuffle: shuffle.clone(), large_records }
     }
 
     /// The records of one partition, in order. They can be read any number of times.
     pub fn partition(&self, partition: u32) -> Merge<'_> {
-        Merge::of_runs(&self.runs, partition, self.wrapped, &self.shuffle).behind(self.large_records.as_ref())
+        Merge::of_runs(&self.runs, partition, self.packing, &self.shuffle).behind(self.large_records.as_ref())
     }
 
     pub fn records(&self, partition: u32) -> u64 {

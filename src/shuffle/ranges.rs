@@ -117,7 +117,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn group_of(&self, stored: Record) -> i32 {
-        self.grouping.hash(if self.sorted.wrapped { wrap::unwrap(stored).0.key } else { stored.key })
+        self.grouping.hash(if self.sorted.packing.is_wrapped() { wrap::unwrap(stored).0.key } else { stored.key })
     }
 
     pub fn whole(&self) -> SortedRange {
@@ -148,7 +148,7 @@ impl<'a> Cutter<'a> {
         let starts = self.places_before(key_before)?;
         let skipped = records_before(&starts);
         let mut group = None;
-        let stored = Merge::new(self.windows(&starts), false, &self.sorted.shuffle).watched_by(context);
+        let stored = Merge::new(self.windows(&starts), wrap::Packing::Bare, &self.sorted.shuffle).watched_by(context);
         let border = visit(&stored, |number, record| {
             if group.is_some() || record.key >= key_before {
                 let current = self.group_of(record);
@@ -185,8 +185,8 @@ impl<'a> Cutter<'a> {
 
     /// The records of `range`, for one thread to read.
     pub fn merge(&self, range: &SortedRange, context: &Context) -> impl Source + use<'a> {
-        let Sorted { wrapped, shuffle, large_records, .. } = self.sorted;
-        let merge = Merge::new(self.windows(&range.starts), *wrapped, shuffle).behind(large_records.as_ref());
+        let Sorted { packing, shuffle, large_records, .. } = self.sorted;
+        let merge = Merge::new(self.windows(&range.starts), *packing, shuffle).behind(large_records.as_ref());
         let skipped = records_before(&range.starts);
         let wanted = range.records.start - skipped..range.records.end - skipped;
         Excerpt::new(Box::new(merge.watched_by(context)), Some(wanted))

@@ -27,16 +27,24 @@ impl Front for () {
     }
 }
 
+/// The order of records with equal keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TieOrder {
+    AsInInput,
+    /// Threads never wait for each other.
+    Any,
+}
+
 impl Shuffle {
     /// Sorts `source`. It is spilled only if it does not fit in memory.
     pub fn sort(&self, source: &dyn Source) -> Result<Sorted> {
-        self.sort_through(source, true, &())
+        self.sort_through(source, TieOrder::AsInInput, &())
     }
 
-    /// Sorts what `front` makes of `source`. Unless `stable`, ties end up in any order, and
-    /// threads never wait for each other.
-    pub fn sort_through(&self, source: &dyn Source, stable: bool, front: &dyn Front) -> Result<Sorted> {
-        let sorted = Spiller::with(self, self.order.is_some(), |spiller| {
+    /// Sorts what `front` makes of `source`.
+    pub fn sort_through(&self, source: &dyn Source, ties: TieOrder, front: &dyn Front) -> Result<Sorted> {
+        let stable = ties == TieOrder::AsInInput;
+        let sorted = Spiller::with(self, self.packing(), |spiller| {
             let spares = spiller.spares.clone();
             let shared = Shared { shuffle: self, spiller: Mutex::new(spiller), collected: AtomicUsize::new(0) };
             let leeway = if stable { self.largest_buffer() as u64 } else { u64::MAX };

@@ -19,7 +19,7 @@ impl Sorter {
 
     pub fn into_sorted(mut self) -> Result<Sorted> {
         let runs = self.runs.into_iter().chain(self.buffer.sort()).collect();
-        self.shuffle.gather(vec![Sorted::new(runs, self.shuffle.order.is_some(), false, &self.shuffle)])
+        self.shuffle.gather(vec![Sorted::new(runs, self.shuffle.packing(), false, &self.shuffle)])
     }
 }
 

@@ -8,6 +8,7 @@ use super::merge::Merge;
 use super::page::PageBuilder;
 use super::run::{Run, Segment, Spares, Store, resident_size, segments_of};
 use super::window::Wrapping;
+use super::wrap::Packing;
 use super::wrap::Presorted;
 use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
@@ -46,7 +47,7 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
     /// Lends `work` a spiller, and returns its spills followed by the runs that it still holds.
     pub fn with(
         shuffle: &'env Shuffle,
-        wrapped: bool,
+        packing: Packing,
         work: impl for<'s> FnOnce(&mut Spiller<'s, 'env>) -> Result<()>,
     ) -> Result<Sorted> {
         thread::scope(|scope| {
@@ -63,7 +64,7 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
             both(worked, spiller.wait())?;
             let Spiller { spills: mut runs, held, disordered, .. } = spiller;
             runs.extend(held);
-            Ok(Sorted::new(runs, wrapped, disordered, shuffle))
+            Ok(Sorted::new(runs, packing, disordered, shuffle))
         })
     }
 
@@ -79,7 +80,7 @@ impl<'scope, 'env> Spiller<'scope, 'env> {
             let (shuffle, spares, runs) = (self.shuffle, self.spares.clone(), std::mem::take(&mut self.held));
             let (name, size) = (format!("spill{}.out", self.spills.len()), resident_size(&runs));
             let write = move || {
-                let written = shuffle.write_run(&name, &runs, shuffle.order.is_some(), pass, occupied(&runs));
+                let written = shuffle.write_run(&name, &runs, shuffle.packing(), pass, occupied(&runs));
                 spares.keep(runs);
                 written
             };
@@ -115,7 +116,7 @@ impl Shuffle {
     /// Joins sorted outputs, given in input order, and merges neighbouring runs until all that
     /// remain can be merged at once.
     pub fn gather(&self, outputs: Vec<Sorted>) -> Result<Sorted> {
-        let wrapped = outputs.iter().any(|output| output.wrapped);
+        let packing = Packing::wrapped_if(outputs.iter().any(|output| output.packing.is_wrapped()));
         let disordered = outputs.iter().any(|output| output.disordered);
         let mut runs = outputs.into_iter().flat_map(|mut output| std::mem::take(&mut output.runs)).collect_vec();
         let (room, most) = ((self.memory / 4).max(2 << 20), self.merge_factor.unwrap_or(usize::MAX).min(MOST_MERGED));
@@ -132,21 +133,21 @@ impl Shuffle {
                 };
                 let group = unmerged.peeking_take_while(joins).collect_vec();
                 let (merged, _) =
-                    self.write_run(&self.scratch.unique_name("merge"), &group, wrapped, Pass::Copy, occupied(&group))?;
+                    self.write_run(&self.scratch.unique_name("merge"), &group, packing, Pass::Copy, occupied(&group))?;
                 count -= group.len() - 1;
                 size = size + merged.merging_size() - group.iter().map(Run::merging_size).sum::<usize>();
                 runs.push(merged);
             }
             runs.extend(unmerged);
         }
-        Ok(Sorted::new(runs, wrapped, disordered, self))
+        Ok(Sorted::new(runs, packing, disordered, self))
     }
 
     /// Replaces those of `runs` that are in memory, which are the last, by one on disk.
     pub(super) fn park(&self, runs: &mut Vec<Run>) -> Result<()> {
         let held = runs.split_off(runs.partition_point(Run::is_on_disk));
         let name = self.scratch.unique_name("parked");
-        runs.push(self.write_run(&name, &held, self.order.is_some(), Pass::Copy, occupied(&held))?.0);
+        runs.push(self.write_run(&name, &held, self.packing(), Pass::Copy, occupied(&held))?.0);
         Ok(())
     }
 
@@ -155,7 +156,7 @@ impl Shuffle {
         &self,
         name: &str,
         runs: &[Run],
-        wrapped: bool,
+        packing: Packing,
         pass: Pass,
         partitions: impl IntoIterator<Item = u32>,
     ) -> Written {
@@ -169,7 +170,7 @@ impl Shuffle {
         for partition in partitions {
             let start = output.written();
             let given: u64 = segments_of(runs, partition).map(|segment| segment.records).sum();
-            let merge = || Merge::of_runs(runs, partition, wrapped, self);
+            let merge = || Merge::of_runs(runs, partition, packing, self);
             let mut write_wrapped = |recut, send: &dyn Fn(&mut dyn Sink) -> Result<()>| {
                 let mut presorted = Presorted::new(self.order.clone(), recut);
                 let outlet = Outlet::new(&output, Turn::default());

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 
 use super::run::{Run, Segment, Store};
+use super::wrap::Packing;
 use super::{Shuffle, Sorted, SpillRule};
 use crate::error::{About, Result};
 use crate::record::drain;
@@ -13,7 +14,7 @@ use crate::record::drain;
 impl Sorted {
     pub fn save(&self, out: &mut impl Write) -> io::Result<()> {
         let (partitions, runs) = (self.shuffle.partitions.into(), self.runs.len() as u64);
-        write_numbers(out, [partitions, self.wrapped.into(), self.disordered.into(), runs])?;
+        write_numbers(out, [partitions, self.packing.is_wrapped().into(), self.disordered.into(), runs])?;
         for run in &self.runs {
             write_numbers(out, [run.size(), run.largest_page as u64, run.segments.len() as u64])?;
             for Segment { partition, bytes, records } in &run.segments {
@@ -35,7 +36,7 @@ impl Shuffle {
         const SUBJECT: &str = "copying a task's saved output";
         let [partitions, wrapped, disordered, run_count] = read_numbers(saved).about(SUBJECT)?;
         let runs = (0..run_count).map(|_| self.load_run(saved).about(SUBJECT)).collect::<Result<_>>()?;
-        let sorted = Sorted::new(runs, wrapped != 0, disordered != 0, self);
+        let sorted = Sorted::new(runs, Packing::wrapped_if(wrapped != 0), disordered != 0, self);
         if partitions == u64::from(self.partitions) {
             return Ok(sorted);
         }

@@ -10,6 +10,7 @@ use super::*;
 use crate::error::Result;
 use crate::io::input::Input;
 use crate::io::output::Output;
+use crate::io::scratch::Leftovers;
 use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyedLines, Layout, LineWriter};
@@ -30,7 +31,7 @@ fn source(text: &str) -> Blocks<KeyedLines> {
 }
 
 fn shuffle(memory: usize, threads: usize) -> Shuffle {
-    Shuffle::new(memory, threads, Scratch::new(Vec::new(), false), &Context::default())
+    Shuffle::new(memory, threads, Scratch::new(Vec::new(), Leftovers::Remove), &Context::default())
 }
 
 fn text_of(source: &dyn Source, threads: usize) -> String {

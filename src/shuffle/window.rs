@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::Shuffle;
+use super::key_range::KeyRange;
 use super::page::{PAGE_SIZE, PageBuilder, SharedKey, Slice};
-use super::piece::Piece;
 use super::run::{Run, Unread, whole_pages};
 use super::wrap::Presorted;
 use crate::error::Result;
@@ -100,16 +100,16 @@ impl<'a> Windows<'a> {
         }
     }
 
-    /// Fills `piece` with the next records, about `size` bytes of them; false at the end.
-    pub fn next(&mut self, size: usize, piece: &mut Piece) -> Result<bool> {
-        piece.slices.clear();
-        piece.runs = 0;
-        piece.key_goes_on = false;
+    /// Fills `key_range` with the next records, about `size` bytes of them; false at the end.
+    pub fn next(&mut self, size: usize, key_range: &mut KeyRange) -> Result<bool> {
+        key_range.slices.clear();
+        key_range.runs = 0;
+        key_range.key_goes_on = false;
         // A cut searches every run, so more runs need larger pieces to pay for it.
         self.load_more(size.max(self.runs.len() * PAGE_SIZE).min(self.largest_piece))?;
-        self.cut(piece);
-        piece.is_large = piece.slices.iter().any(|slice| self.is_large(slice));
-        Ok(!self.frontier.is_empty() || piece.runs > 0)
+        self.cut(key_range);
+        key_range.is_large = key_range.slices.iter().any(|slice| self.is_large(slice));
+        Ok(!self.frontier.is_empty() || key_range.runs > 0)
     }
 
     fn is_large(&self, slice: &Slice) -> bool {
@@ -132,17 +132,17 @@ impl<'a> Windows<'a> {
         Ok(())
     }
 
-    /// Moves to `piece` the records that nothing which is still to be loaded can precede.
-    fn cut(&mut self, piece: &mut Piece) {
+    /// Moves to `key_range` the records that nothing which is still to be loaded can precede.
+    fn cut(&mut self, key_range: &mut KeyRange) {
         let Some(Reverse((bound, bounding_run))) = self.frontier.peek() else {
-            return self.runs.iter_mut().for_each(|(_, window)| piece.take(window, |_| true));
+            return self.runs.iter_mut().for_each(|(_, window)| key_range.take(window, |_| true));
         };
         let bound = bound.get();
-        self.runs.iter_mut().for_each(|(_, window)| piece.take(window, |key| compare(key, bound).is_lt()));
-        if piece.runs == 0 {
-            // One key fills the piece. Later runs keep theirs until the bounding run has no more of it.
-            piece.key_goes_on = true;
-            self.runs[..=*bounding_run].iter_mut().for_each(|(_, window)| piece.take(window, |key| key == bound));
+        self.runs.iter_mut().for_each(|(_, window)| key_range.take(window, |key| compare(key, bound).is_lt()));
+        if key_range.runs == 0 {
+            // One key fills the key range. Later runs keep theirs until the bounding run has no more of it.
+            key_range.key_goes_on = true;
+            self.runs[..=*bounding_run].iter_mut().for_each(|(_, window)| key_range.take(window, |key| key == bound));
         }
     }
 
@@ -158,7 +158,7 @@ impl<'a> Windows<'a> {
     }
 }
 
-impl Piece {
+impl KeyRange {
     /// Moves the `wanted` records, which come first, out of one run's window.
     fn take(&mut self, window: &mut VecDeque<Slice>, wanted: impl Fn(&[u8]) -> bool) {
         let held = self.slices.len();

@@ -14,6 +14,23 @@ use crate::record::{Record, Records, Sink};
 /// Marks, in the key length, a record whose sort key is a predecessor's and not its own.
 const DISPLACED: u32 = 1 << 31;
 
+/// How the records of a run are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    Bare,
+    Wrapped,
+}
+
+impl Packing {
+    pub fn wrapped_if(holds: bool) -> Self {
+        if holds { Self::Wrapped } else { Self::Bare }
+    }
+
+    pub fn is_wrapped(self) -> bool {
+        self == Self::Wrapped
+    }
+}
+
 /// Appends the value of the wrapped form of `record`.
 #[inline(always)]
 pub fn append_value(out: &mut Vec<u8>, record: Record, displaced: bool) {

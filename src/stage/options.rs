@@ -17,7 +17,7 @@ use crate::hadoop::Task;
 use crate::hadoop::settings::SORT_MB;
 use crate::io::input::is_descriptor;
 use crate::io::output::Output;
-use crate::io::scratch::Scratch;
+use crate::io::scratch::{Leftovers, Scratch};
 use crate::os::limits;
 use crate::record::blocks::{LONGEST_RECORD, ReadOptions};
 use crate::record::context::BadData;
@@ -92,7 +92,7 @@ impl StageOptions {
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch::new(self.scratch_folders.clone(), false)
+        Scratch::new(self.scratch_folders.clone(), Leftovers::Remove)
     }
 
     /// A sort in byte order, with this stage's means.

@@ -17,7 +17,7 @@ pub use reader::SequenceReader;
 pub use writer::SequenceWriter;
 
 use super::wire::{self, damaged};
-use super::{Kind, Kinds};
+use super::{RecordTypes, WritableType};
 use crate::error::quoted;
 use crate::io::codec::Codec;
 
@@ -36,7 +36,7 @@ pub enum Compression {
 }
 
 struct Header {
-    kinds: Kinds,
+    kinds: RecordTypes,
     compression: Compression,
     /// Random bytes by which a reader finds a record from anywhere in the file.
     marker: [u8; 16],
@@ -53,8 +53,8 @@ impl Header {
             Some([old @ ..VERSION]) => return Err(damaged(format!("sequence files of version {old} are too old"))),
             _ => return Err(damaged("not a sequence file; AutoInputFormat reads both these and text")),
         }
-        let kind = |class: String| Kind::named(&class).unwrap_or_else(|| Kind::Other(class.leak()));
-        let kinds = Kinds { key: kind(read_class(input)?), value: kind(read_class(input)?) };
+        let kind = |class: String| WritableType::named(&class).unwrap_or_else(|| WritableType::Other(class.leak()));
+        let kinds = RecordTypes { key: kind(read_class(input)?), value: kind(read_class(input)?) };
         let compression = match wire::read_array(input)? {
             [0, 0] => Compression::None,
             [1, 0] => Compression::Record(read_codec(input)?),

@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::{Compression, ESCAPE, Header};
 use crate::error::{About, Error, Result};
-use crate::format::Kinds;
+use crate::format::RecordTypes;
 use crate::format::wire::{self, damaged};
 use crate::io::codec::Codec;
 use crate::io::file::{CheckedFile, InputFile};
@@ -52,7 +52,7 @@ impl SequenceReader {
         Ok(Self { name, header, context: context.clone(), cursor: Mutex::new(cursor) })
     }
 
-    pub fn kinds(&self) -> Kinds {
+    pub fn kinds(&self) -> RecordTypes {
         self.header.kinds
     }
 }
@@ -202,7 +202,7 @@ fn decompress(codec: Codec, packed: &[u8], plain: &mut Vec<u8>) -> io::Result<()
     if length > LONGEST_RECORD { Err(damaged("a record or block is longer than 2 GiB")) } else { Ok(()) }
 }
 
-fn push(records: &mut Records, kinds: Kinds, [mut key, mut value]: [&[u8]; 2]) -> io::Result<()> {
+fn push(records: &mut Records, kinds: RecordTypes, [mut key, mut value]: [&[u8]; 2]) -> io::Result<()> {
     kinds.key.deserialize(&mut key, &mut records.bytes)?;
     records.end_key();
     kinds.value.deserialize(&mut value, &mut records.bytes)?;

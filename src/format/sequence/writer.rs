@@ -6,7 +6,7 @@ use std::io;
 use super::{Compression, Header, SYNC_INTERVAL};
 use crate::error::{About, Result};
 use crate::format::form::bad_record;
-use crate::format::{Kinds, wire};
+use crate::format::{RecordTypes, wire};
 use crate::io::codec::Codec;
 use crate::io::output::{Outlet, Output};
 use crate::record::{Record, Sink, Turn};
@@ -24,7 +24,7 @@ pub struct SequenceWriter<'a> {
 }
 
 impl<'a> SequenceWriter<'a> {
-    pub fn new(output: &'a Output, kinds: Kinds, compression: Compression, block_size: usize) -> Self {
+    pub fn new(output: &'a Output, kinds: RecordTypes, compression: Compression, block_size: usize) -> Self {
         let [high, low] = [0, 1].map(|half| u128::from(RandomState::new().hash_one(half)));
         let header = Header { kinds, compression, marker: (high << 64 | low).to_be_bytes() };
         let mut outlet = Outlet::new(output, Turn::default());

@@ -10,7 +10,7 @@ use nom::sequence::preceded;
 
 use super::{Emitter, Instance, Property, Role};
 use crate::error::{Error, Result, quoted};
-use crate::format::{Kind, Kinds};
+use crate::format::{RecordTypes, WritableType};
 use crate::record::Record;
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Choice {
 }
 
 impl FieldSelection {
-    pub fn new(role: Role, property: Property, input: Kinds) -> Result<Self> {
+    pub fn new(role: Role, property: Property, input: RecordTypes) -> Result<Self> {
         let name = format!("mapreduce.fieldsel.{}.output.key.value.fields.spec", role.stream_side().name());
         let spec = property(&name).unwrap_or_else(|| "0-:".to_owned());
         let mut lists = spec.split(':');
@@ -73,7 +73,7 @@ impl FieldSelection {
         Ok(Self {
             role,
             separator: separator.map_or_else(|| b"\t".to_vec(), String::into_bytes),
-            ignores_key: role == Role::Mapper && input == Kinds::LINES,
+            ignores_key: role == Role::Mapper && input == RecordTypes::LINES,
             choices,
             line: Vec::new(),
             fields: Vec::new(),
@@ -81,16 +81,17 @@ impl FieldSelection {
         })
     }
 
-    pub fn gives(&self) -> Kinds {
-        let kind =
-            |choice: &Choice| if self.role != Role::Mapper && choice.is_empty() { Kind::Null } else { Kind::Text };
-        Kinds { key: kind(&self.choices[0]), value: kind(&self.choices[1]) }
+    pub fn gives(&self) -> RecordTypes {
+        let kind = |choice: &Choice| {
+            if self.role != Role::Mapper && choice.is_empty() { WritableType::Null } else { WritableType::Text }
+        };
+        RecordTypes { key: kind(&self.choices[0]), value: kind(&self.choices[1]) }
     }
 }
 
 impl Instance for FieldSelection {
     fn take(&mut self, record: Record, out: &mut Emitter) -> Result<()> {
-        if self.gives() == Kinds::both(Kind::Null) {
+        if self.gives() == RecordTypes::both(WritableType::Null) {
             return Ok(());
         }
         let Self { separator, line, fields, .. } = self;

@@ -15,7 +15,7 @@ use pattern::Matches;
 
 use super::Role;
 use crate::error::{Error, Result, quoted};
-use crate::format::{Kind, Kinds};
+use crate::format::{RecordTypes, WritableType};
 use crate::record::{Record, Records, Sink, Source, Stage, drain};
 
 /// Looks a job's property up by its new name.
@@ -36,7 +36,7 @@ pub enum Class {
 }
 
 const PACKAGE: &str = "org.apache.hadoop.mapred.lib.";
-const COUNTS: Kinds = Kinds { key: Kind::Text, value: Kind::Long };
+const COUNTS: RecordTypes = RecordTypes { key: WritableType::Text, value: WritableType::Long };
 
 impl Class {
     const NAMES: [(Self, &str); 9] = [
@@ -62,8 +62,8 @@ impl Class {
     }
 
     /// What this class gives for `input`, or why it cannot take that in `role`. A part that is
-    /// [`Kind::Null`] is left out of a part file, along with the separator.
-    pub fn gives(self, role: Role, property: Property, input: Kinds) -> Result<Kinds> {
+    /// [`WritableType::Null`] is left out of a part file, along with the separator.
+    pub fn gives(self, role: Role, property: Property, input: RecordTypes) -> Result<RecordTypes> {
         let is_mapper =
             matches!(self, Self::IdentityMapper | Self::InverseMapper | Self::TokenCountMapper | Self::RegexMapper);
         if self != Self::FieldSelection && is_mapper != (role == Role::Mapper) {
@@ -71,14 +71,14 @@ impl Class {
         }
         let (takes, gives) = match self {
             Self::IdentityMapper | Self::IdentityReducer => (input, input),
-            Self::InverseMapper => (input, Kinds { key: input.value, value: input.key }),
-            Self::TokenCountMapper | Self::RegexMapper => (Kinds { value: Kind::Text, ..input }, COUNTS),
-            Self::LongSumReducer => (Kinds { value: Kind::Long, ..input }, input),
+            Self::InverseMapper => (input, RecordTypes { key: input.value, value: input.key }),
+            Self::TokenCountMapper | Self::RegexMapper => (RecordTypes { value: WritableType::Text, ..input }, COUNTS),
+            Self::LongSumReducer => (RecordTypes { value: WritableType::Long, ..input }, input),
             Self::FieldSelection => {
-                let takes = if role == Role::Mapper { input } else { Kinds::TEXT };
+                let takes = if role == Role::Mapper { input } else { RecordTypes::TEXT };
                 (takes, FieldSelection::new(role, property, input)?.gives())
             }
-            Self::AggregateReducer | Self::AggregateCombiner => (Kinds::TEXT, Kinds::TEXT),
+            Self::AggregateReducer | Self::AggregateCombiner => (RecordTypes::TEXT, RecordTypes::TEXT),
         };
         if takes != input {
             let [takes, input] =
@@ -89,7 +89,7 @@ impl Class {
     }
 
     /// This class as a stage for records of the kinds `input`.
-    pub fn stage(self, role: Role, property: Property, input: Kinds) -> Result<Box<dyn Stage + Send>> {
+    pub fn stage(self, role: Role, property: Property, input: RecordTypes) -> Result<Box<dyn Stage + Send>> {
         self.gives(role, property, input)?;
         Ok(match self {
             Self::IdentityMapper | Self::IdentityReducer => Box::new(Identity),

@@ -7,7 +7,7 @@ use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::text::KeyedLines;
 
 /// Runs a class on `key→value` lines, and gives its records as `key=value`, or else its error.
-fn run(class: Class, role: Role, kinds: Kinds, properties: &[(&str, &str)], lines: &str) -> String {
+fn run(class: Class, role: Role, kinds: RecordTypes, properties: &[(&str, &str)], lines: &str) -> String {
     let property = |name: &str| properties.iter().find(|(end, _)| name.ends_with(end)).map(|found| found.1.to_owned());
     let input = Input::Stream { name: "test".into(), offset: 0, stream: Box::new(Cursor::new(lines.to_owned())) };
     let source = Blocks::new(vec![input], KeyedLines::default(), ReadOptions::default(), &Context::default());
@@ -24,7 +24,7 @@ fn lines(key: &str, values: &[&str]) -> String {
 }
 
 fn reduce(lines: &str) -> String {
-    run(Class::AggregateReducer, Role::Reducer, Kinds::TEXT, &[("unique.values", "2")], lines)
+    run(Class::AggregateReducer, Role::Reducer, RecordTypes::TEXT, &[("unique.values", "2")], lines)
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn each_aggregate_gives_the_same_after_its_combiner() {
     ];
     for (key, values, expected) in cases {
         assert_eq!(reduce(&lines(key, values)), expected);
-        let combined = run(Class::AggregateCombiner, Role::Combiner, Kinds::TEXT, &[], &lines(key, values));
+        let combined = run(Class::AggregateCombiner, Role::Combiner, RecordTypes::TEXT, &[], &lines(key, values));
         assert_eq!(reduce(&combined.replace('=', "\t").replace(' ', "\n")), expected);
     }
 }
@@ -66,18 +66,18 @@ fn aggregate_names_what_is_wrong() {
 
 #[test]
 fn counting_classes_need_their_role_and_kinds() {
-    assert_eq!(run(Class::TokenCountMapper, Role::Mapper, Kinds::LINES, &[], "0\t a\x0cb\x0bc"), "a=1 b\x0bc=1");
-    assert_eq!(run(Class::InverseMapper, Role::Mapper, Kinds::LINES, &[], "0\ta"), "a=0");
+    assert_eq!(run(Class::TokenCountMapper, Role::Mapper, RecordTypes::LINES, &[], "0\t a\x0cb\x0bc"), "a=1 b\x0bc=1");
+    assert_eq!(run(Class::InverseMapper, Role::Mapper, RecordTypes::LINES, &[], "0\ta"), "a=0");
     let sum = |role, kinds| run(Class::LongSumReducer, role, kinds, &[], "a\t1\na\t2\nb\t4");
     assert_eq!(sum(Role::Combiner, COUNTS), "a=3 b=4");
-    assert!(sum(Role::Reducer, Kinds::TEXT).ends_with("(Text, LongWritable), but would get (Text, Text)"));
+    assert!(sum(Role::Reducer, RecordTypes::TEXT).ends_with("(Text, LongWritable), but would get (Text, Text)"));
     assert!(sum(Role::Mapper, COUNTS).ends_with("cannot be a mapper"));
 }
 
 #[test]
 fn patterns_mean_what_they_do_in_java() {
     let matches = |pattern, group| {
-        run(Class::RegexMapper, Role::Mapper, Kinds::LINES, &[("regex", pattern), ("group", group)], "0\taé<1.")
+        run(Class::RegexMapper, Role::Mapper, RecordTypes::LINES, &[("regex", pattern), ("group", group)], "0\taé<1.")
     };
     assert_eq!(matches(r"[\w]+", "0"), "a=1 1=1");
     assert_eq!(matches(r"\p{L}+\<(\p{Digit})\Q.\E", "1"), "1=1");
@@ -94,9 +94,9 @@ fn fields_are_selected_at_a_literal_separator() {
     let select = |role, kinds, spec| {
         run(Class::FieldSelection, role, kinds, &[("spec", spec), ("separator", "..")], "k\ta..b..c....")
     };
-    assert_eq!(select(Role::Mapper, Kinds::LINES, "2,7,0-:1-,-1"), "c..=a..b..b..c");
-    assert_eq!(select(Role::Mapper, Kinds::TEXT, ":0-1"), "k..a=");
-    assert_eq!(select(Role::Reducer, Kinds::TEXT, ":1"), "=a");
-    assert_eq!(select(Role::Reducer, Kinds::TEXT, "0-:"), "");
-    assert!(select(Role::Mapper, Kinds::LINES, "x:1").contains("KEYS:VALUES"));
+    assert_eq!(select(Role::Mapper, RecordTypes::LINES, "2,7,0-:1-,-1"), "c..=a..b..b..c");
+    assert_eq!(select(Role::Mapper, RecordTypes::TEXT, ":0-1"), "k..a=");
+    assert_eq!(select(Role::Reducer, RecordTypes::TEXT, ":1"), "=a");
+    assert_eq!(select(Role::Reducer, RecordTypes::TEXT, "0-:"), "");
+    assert!(select(Role::Mapper, RecordTypes::LINES, "x:1").contains("KEYS:VALUES"));
 }

@@ -3,7 +3,7 @@
 use super::Job;
 use crate::child::ToChild;
 use crate::error::{Error, Result};
-use crate::format::{Form, Kind, Kinds, converted};
+use crate::format::{Form, RecordTypes, WritableType, converted};
 use crate::hadoop::{AttemptId, Role};
 use crate::job::plan::{Step, Work};
 use crate::record::text::Layout;
@@ -30,8 +30,8 @@ pub fn converting<'s>(
         Work::Child { input: ToChild::Binary(protocol), .. } => protocol.form(),
         Work::Child { input: ToChild::Lines(layout, _), .. } => {
             // The value that `keyonlytext` leaves out is empty, and not `(null)`.
-            if step.role != Role::Mapper && mapper.is_child() && kinds.value == Kind::Null {
-                kinds.value = Kind::Text;
+            if step.role != Role::Mapper && mapper.is_child() && kinds.value == WritableType::Null {
+                kinds.value = WritableType::Text;
             }
             kinds = shown(kinds, layout);
             Form::Piped
@@ -42,17 +42,17 @@ pub fn converting<'s>(
 }
 
 /// What `layout` leaves out needs no conversion, just as text needs none.
-pub fn shown(kinds: Kinds, layout: &Layout) -> Kinds {
+pub fn shown(kinds: RecordTypes, layout: &Layout) -> RecordTypes {
     match layout {
         Layout::Joined(_) => kinds,
-        Layout::KeyOnly => Kinds { value: Kind::Text, ..kinds },
-        Layout::ValueOnly => Kinds { key: Kind::Text, ..kinds },
+        Layout::KeyOnly => RecordTypes { value: WritableType::Text, ..kinds },
+        Layout::ValueOnly => RecordTypes { key: WritableType::Text, ..kinds },
     }
 }
 
 struct Converting<'s> {
     stage: Box<dyn Stage + 's>,
-    kinds: Kinds,
+    kinds: RecordTypes,
     form: Form,
 }
 

@@ -32,7 +32,7 @@ use super::survey::Shipment;
 use crate::error::{About, Result};
 use crate::hadoop::environment::Environment;
 use crate::hadoop::{AttemptId, JobId, Properties, Role, Settings};
-use crate::io::scratch::Scratch;
+use crate::io::scratch::{Leftovers, Scratch};
 use crate::os::folder::temporary;
 use crate::record::{Context, Stage};
 use crate::shuffle::Shuffle;
@@ -73,7 +73,7 @@ impl Runtime {
         }
         // Children run in folders of their own, where a relative path would lead astray.
         let folders = folders.iter().map(|folder| std::path::absolute(folder).about(folder.display())).try_collect()?;
-        Ok(Scratch::new(folders, options.keep_scratch))
+        Ok(Scratch::new(folders, if options.keep_scratch { Leftovers::Keep } else { Leftovers::Remove }))
     }
 }
 

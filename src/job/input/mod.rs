@@ -6,7 +6,7 @@ pub use listing::{Listing, patterns};
 
 use super::{JobSpec, format_class};
 use crate::error::{Error, Result};
-use crate::format::Kinds;
+use crate::format::RecordTypes;
 pub use crate::format::input::{InputFormat, RecordReader};
 pub use crate::format::lines::{LineKey, LineParser};
 use crate::format::sequence::SYNC_INTERVAL;
@@ -58,9 +58,9 @@ impl InputFormat {
             positive("mapreduce.input.linerecordreader.line.maxlength")?.map_or(usize::MAX, |it| it as usize);
         let lines = LineParser { delimiter, too_long, key };
         let reader = match name {
-            SEQUENCE => RecordReader::Sequence(Kinds::TEXT),
+            SEQUENCE => RecordReader::Sequence(RecordTypes::TEXT),
             SEQUENCE_AS_TEXT => RecordReader::SequenceAsText,
-            AUTO => RecordReader::Auto(lines, Kinds::LINES),
+            AUTO => RecordReader::Auto(lines, RecordTypes::LINES),
             STREAM => RecordReader::Xml(xml_marks(properties)?),
             _ => RecordReader::Lines(lines),
         };

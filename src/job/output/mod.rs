@@ -13,7 +13,7 @@ use sequence::SequenceOutput;
 use super::exec::convert::shown;
 use super::{JobSpec, format_class};
 use crate::error::{About, Result};
-use crate::format::{Form, Kind, Kinds, converted};
+use crate::format::{Form, RecordTypes, WritableType, converted};
 use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
 use crate::io::output::Output;
@@ -29,7 +29,7 @@ pub struct OutputFormat {
     pub writer: RecordWriter,
     /// Whether a task without records leaves no part.
     pub lazy: bool,
-    kinds: Kinds,
+    kinds: RecordTypes,
     line_end: LineEnd,
 }
 
@@ -50,7 +50,7 @@ pub enum RecordWriter {
 
 impl OutputFormat {
     /// A format for records of `kinds`.
-    pub fn new(spec: &JobSpec, properties: &Properties, kinds: Kinds, line_end: LineEnd) -> Result<Self> {
+    pub fn new(spec: &JobSpec, properties: &Properties, kinds: RecordTypes, line_end: LineEnd) -> Result<Self> {
         let known = ["TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat"];
         let known = [&known[..], &key_folders::CLASSES].concat();
         let name = format_class("-outputformat", spec.output_format.as_deref(), &known)?;
@@ -60,9 +60,9 @@ impl OutputFormat {
             _ if key_folders::CLASSES.contains(&name) => RecordWriter::KeyFolders { codec: codec(properties)? },
             _ => {
                 let layout = match (kinds.key, kinds.value) {
-                    (Kind::Null, Kind::Null) => None,
-                    (Kind::Null, _) => Some(Layout::ValueOnly),
-                    (_, Kind::Null) => Some(Layout::KeyOnly),
+                    (WritableType::Null, WritableType::Null) => None,
+                    (WritableType::Null, _) => Some(Layout::ValueOnly),
+                    (_, WritableType::Null) => Some(Layout::KeyOnly),
                     _ => Some(Layout::Joined(properties.separator("mapreduce.output.textoutputformat.separator"))),
                 };
                 RecordWriter::Text { layout, codec: codec(properties)? }
@@ -139,7 +139,7 @@ impl OutputFormat {
         context: &Context,
         fill: impl FnOnce(&MakeSink) -> Result<()>,
     ) -> Result<()> {
-        let has_values = self.kinds.value != Kind::Null;
+        let has_values = self.kinds.value != WritableType::Null;
         let folders = Mutex::new(KeyFolders::new(path, has_values.then_some(self.line_end.byte()), context));
         fill(&|turn| Box::new(converted(InTurn { shared: &folders, turn }, self.kinds, Form::Printed)))?;
         context.counters().add(Counter::BytesWritten, lock(&folders).close(self.codec())?);

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use super::InTurn;
 use crate::error::Result;
-use crate::format::Kinds;
+use crate::format::RecordTypes;
 use crate::format::sequence::{Compression, SequenceWriter};
 use crate::hadoop::{Properties, Settings};
 use crate::io::codec::Codec;
@@ -33,7 +33,7 @@ impl SequenceOutput {
         Ok(Self { compression, block_size })
     }
 
-    pub fn write(&self, output: &Output, kinds: Kinds, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
+    pub fn write(&self, output: &Output, kinds: RecordTypes, fill: impl FnOnce(&MakeSink) -> Result<()>) -> Result<()> {
         // Where a sync falls depends on all that came before it, so threads share one writer.
         let writer = Mutex::new(SequenceWriter::new(output, kinds, self.compression, self.block_size));
         fill(&|turn| Box::new(InTurn { shared: &writer, turn }))?;

@@ -4,7 +4,7 @@ use super::{OwnStages, Plan};
 use crate::aggregate::Aggregation;
 use crate::child::findings::{LISTENER, Listener};
 use crate::error::{Result, quoted};
-use crate::format::Kind;
+use crate::format::WritableType;
 use crate::hadoop::cluster::map_combiner;
 use crate::hadoop::settings::{COMPARATOR, LIBRARY, PARTITIONER, RECORD_DELIMITER, REDUCE_KEY_FIELDS};
 use crate::hadoop::{Properties, Role, Settings, Side};
@@ -170,7 +170,7 @@ fn short_names(spec: &JobSpec) -> Vec<Difference> {
             PARTITIONER | COMPARATOR | "mapreduce.job.output.group.comparator.class" => full_class(short),
             _ if name.ends_with(".compress.codec") => Codec::named(short).map(Codec::class_name),
             _ if name.ends_with(".key.class") || name.ends_with(".value.class") => {
-                Kind::named(short).map(|kind| kind.class_name().to_owned())
+                WritableType::named(short).map(|kind| kind.class_name().to_owned())
             }
             _ => None,
         };

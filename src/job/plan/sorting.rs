@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::format::{Kind, Kinds};
+use crate::format::{RecordTypes, WritableType};
 use crate::hadoop::Properties;
 use crate::hadoop::settings::*;
 use crate::job::Refusal;
@@ -38,7 +38,7 @@ pub enum Sharing {
 #[derive(Clone, Debug)]
 pub enum Partitioning {
     /// `HashPartitioner`, whose hash depends on the kind of key.
-    Hash(Kind),
+    Hash(WritableType),
     KeyFields {
         options: String,
         partitioner: Arc<KeyFieldPartitioner>,
@@ -48,7 +48,7 @@ pub enum Partitioning {
 #[derive(Clone, Debug)]
 pub enum Ordering {
     /// The order that this kind of key has by itself.
-    Natural(Kind),
+    Natural(WritableType),
     KeyFields {
         options: String,
         order: Arc<KeyFieldOrder>,
@@ -57,7 +57,12 @@ pub enum Ordering {
 
 impl Sorting {
     /// For map output of `kinds`.
-    pub fn new(properties: &Properties, kinds: Kinds, reducers: usize, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn new(
+        properties: &Properties,
+        kinds: RecordTypes,
+        reducers: usize,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let percent = properties.word(SPILL_PERCENT).and_then(|word| word.parse().ok());
         let percent = percent.filter(|percent| *percent > 0.0 && *percent <= 1.0);
         let spill = SpillRule {
@@ -83,19 +88,19 @@ impl Sorting {
     }
 }
 
-fn size(kind: Kind) -> Size {
+fn size(kind: WritableType) -> Size {
     match kind {
-        Kind::Bytes | Kind::Typed => Size::Counted,
-        Kind::Long | Kind::Double => Size::Fixed(8),
-        Kind::Int | Kind::Float => Size::Fixed(4),
-        Kind::Boolean | Kind::Byte => Size::Fixed(1),
-        Kind::Null => Size::Fixed(0),
+        WritableType::Bytes | WritableType::Typed => Size::Counted,
+        WritableType::Long | WritableType::Double => Size::Fixed(8),
+        WritableType::Int | WritableType::Float => Size::Fixed(4),
+        WritableType::Boolean | WritableType::Byte => Size::Fixed(1),
+        WritableType::Null => Size::Fixed(0),
         _ => Size::Text,
     }
 }
 
 impl Partitioning {
-    fn new(properties: &Properties, key: Kind, reducers: usize, warnings: &mut Vec<String>) -> Result<Self> {
+    fn new(properties: &Properties, key: WritableType, reducers: usize, warnings: &mut Vec<String>) -> Result<Self> {
         let class = properties.word(PARTITIONER);
         match class.as_deref().map_or("HashPartitioner", |class| class.trim_start_matches(LIBRARY)) {
             "HashPartitioner" => {
@@ -139,11 +144,11 @@ impl Partitioning {
 }
 
 impl Ordering {
-    fn new(properties: &Properties, key: Kind, warnings: &mut Vec<String>) -> Result<Self> {
+    fn new(properties: &Properties, key: WritableType, warnings: &mut Vec<String>) -> Result<Self> {
         // Naming the key-field comparator for groups changes nothing, but any other would.
         is_key_field_comparator(properties, GROUP_COMPARATOR, key)?;
         let is_named = is_key_field_comparator(properties, COMPARATOR, key)?;
-        if is_named && key != Kind::Text {
+        if is_named && key != WritableType::Text {
             return Err(properties.invalid(COMPARATOR, &format!("needs Text keys, not {}", key.short_name())));
         }
         match (properties.key_field_order()?, properties.get(COMPARATOR_OPTIONS)) {
@@ -170,7 +175,7 @@ impl Ordering {
 }
 
 /// Refuses any class but that comparator and the key's own.
-fn is_key_field_comparator(properties: &Properties, name: &str, key: Kind) -> Result<bool> {
+fn is_key_field_comparator(properties: &Properties, name: &str, key: WritableType) -> Result<bool> {
     let Some(class) = properties.word(name).filter(|class| *class != format!("{}$Comparator", key.class_name())) else {
         return Ok(false);
     };
@@ -197,7 +202,7 @@ impl fmt::Display for Partitioning {
 impl fmt::Display for Ordering {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Natural(Kind::Text) => write!(f, "the key's bytes"),
+            Self::Natural(WritableType::Text) => write!(f, "the key's bytes"),
             Self::Natural(kind) => write!(f, "that of {}", kind.short_name()),
             Self::KeyFields { options, .. } => write!(f, "KeyFieldBasedComparator {options}"),
         }

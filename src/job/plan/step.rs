@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::aggregate::Aggregation;
 use crate::child::{FromChild, Program, ToChild};
-use crate::format::Kinds;
+use crate::format::RecordTypes;
 use crate::hadoop::library::Class;
 use crate::hadoop::{Role, Side};
 use crate::record::scan::LineEnd;
@@ -15,8 +15,8 @@ use crate::stage::Operator;
 pub struct Step {
     pub role: Role,
     pub work: Work,
-    pub takes: Kinds,
-    pub gives: Kinds,
+    pub takes: RecordTypes,
+    pub gives: RecordTypes,
 }
 
 #[derive(Clone, Debug)]
@@ -109,7 +109,7 @@ impl Steps {
     }
 
     /// What the part files get.
-    pub fn gives(&self) -> Kinds {
+    pub fn gives(&self) -> RecordTypes {
         self.reducer.as_ref().unwrap_or(&self.mapper).gives
     }
 }

@@ -4,7 +4,7 @@ use super::{Difference, Plan, Step, Steps, Work};
 use crate::child::{FromChild, ToChild};
 use crate::error::{Error, Result};
 use crate::format::binary::Binary;
-use crate::format::{Kind, Kinds};
+use crate::format::{RecordTypes, WritableType};
 use crate::hadoop::library::Class;
 use crate::hadoop::settings::REDUCE_KEY_FIELDS;
 use crate::hadoop::{Role, Settings};
@@ -52,7 +52,7 @@ impl StepPlanner<'_> {
         Ok(Steps { mapper, combiner, reducer: Some(reducer), recut, skips_blank_lines, aggregation })
     }
 
-    fn step(&mut self, role: Role, takes: Kinds) -> Result<Step> {
+    fn step(&mut self, role: Role, takes: RecordTypes) -> Result<Step> {
         if let Some(found) = self.programs.iter().find(|found| found.role == role).cloned() {
             return self.command(found, takes);
         }
@@ -67,7 +67,7 @@ impl StepPlanner<'_> {
         Ok(Step { role, work: Work::Class(class), takes, gives })
     }
 
-    fn command(&mut self, found: FoundProgram, takes: Kinds) -> Result<Step> {
+    fn command(&mut self, found: FoundProgram, takes: RecordTypes) -> Result<Step> {
         self.note_unshipped(&found);
         let FoundProgram { role, program, .. } = found;
         let properties = &self.plan.properties;
@@ -86,12 +86,14 @@ impl StepPlanner<'_> {
         let (output, gives) = match self.wire(&format!("stream.{}.output", side.name()))? {
             Wire::Binary(protocol) => (FromChild::Binary(protocol), protocol.kinds()),
             // A combiner has to give values back if it got any.
-            Wire::KeyOnlyText if role != Role::Combiner || takes.value == Kind::Null => {
-                (lines(KeyCut::WHOLE_LINE), Kinds { key: Kind::Text, value: Kind::Null })
+            Wire::KeyOnlyText if role != Role::Combiner || takes.value == WritableType::Null => {
+                (lines(KeyCut::WHOLE_LINE), RecordTypes { key: WritableType::Text, value: WritableType::Null })
             }
             // Key fields that were implied for the combiner's sake do not apply to the reducer.
-            _ if role == Role::Reducer && self.plan.implied.is_stated(REDUCE_KEY_FIELDS) => (lines(1), Kinds::TEXT),
-            Wire::Text | Wire::KeyOnlyText => (lines(cut.fields), Kinds::TEXT),
+            _ if role == Role::Reducer && self.plan.implied.is_stated(REDUCE_KEY_FIELDS) => {
+                (lines(1), RecordTypes::TEXT)
+            }
+            Wire::Text | Wire::KeyOnlyText => (lines(cut.fields), RecordTypes::TEXT),
         };
         Ok(Step { role, work: Work::Child { program, input, output, reason: None }, takes, gives })
     }
@@ -129,26 +131,26 @@ impl StepPlanner<'_> {
     }
 
     /// What Hadoop would expect of map output.
-    fn declared_kinds(&self, mapper: &Step, reducer: &Step) -> Result<Kinds> {
+    fn declared_kinds(&self, mapper: &Step, reducer: &Step) -> Result<RecordTypes> {
         if mapper.is_child() {
             return Ok(mapper.gives);
         }
         let stated = |name: String| {
             let kind = |class: String| {
-                Kind::named(&class)
+                WritableType::named(&class)
                     .ok_or_else(|| self.plan.properties.invalid(&name, "is not a writable that mr-run has"))
             };
             self.plan.properties.word(&name).map(kind).transpose()
         };
         let declared = |part, default| match stated(format!("mapreduce.map.output.{part}.class"))? {
             Some(kind) => Ok(kind),
-            None if reducer.is_child() => Ok(Kind::Text),
+            None if reducer.is_child() => Ok(WritableType::Text),
             None => stated(format!("mapreduce.job.output.{part}.class")).map(|kind| kind.unwrap_or(default)),
         };
-        Ok(Kinds { key: declared("key", Kind::Long)?, value: declared("value", Kind::Text)? })
+        Ok(RecordTypes { key: declared("key", WritableType::Long)?, value: declared("value", WritableType::Text)? })
     }
 
-    fn refuse_kinds(&self, step: &Step, declared: Kinds) -> Result<()> {
+    fn refuse_kinds(&self, step: &Step, declared: RecordTypes) -> Result<()> {
         let (part, given, wanted) = match step.gives.key == declared.key {
             true => ("value", step.gives.value, declared.value),
             false => ("key", step.gives.key, declared.key),

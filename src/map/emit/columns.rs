@@ -10,7 +10,7 @@ use super::memo::Memo;
 use super::{Emitter, is_plain};
 use crate::decimal::Plain;
 use crate::error::Result;
-use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Kind, Partners, Problem};
+use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Partners, Problem, ValueKind};
 use crate::map::lookup::{LookupTable, add_to_key};
 use crate::map::{Binding, Options};
 use crate::os::simd;
@@ -251,7 +251,7 @@ impl<'a> Emitter<'a, '_> {
         if let Some(cells) = columns.cells(expr) {
             return Some(OwnedCells::Borrowed(cells));
         }
-        if let Some(numbers) = (expr.kind() == Kind::Number).then(|| columns.numbers(expr)).flatten() {
+        if let Some(numbers) = (expr.kind() == ValueKind::Number).then(|| columns.numbers(expr)).flatten() {
             return Some(OwnedCells::Numbers(numbers));
         }
         let index = self.memos.iter().position(|memo| memo.is_for(expr)).unwrap_or_else(|| {

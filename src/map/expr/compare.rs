@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Expr, Kind, Problem};
+use super::{Expr, Problem, ValueKind};
 use crate::decimal::{Decimal, is_missing};
 use crate::error::quoted;
 use crate::map::pattern::require_utf8;
@@ -39,9 +39,9 @@ impl Comparison {
     pub fn new(sides: [Expr; 2], sign: &str, typed: [&str; 2]) -> Self {
         let kinds = sides.each_ref().map(Expr::kind);
         let method = match kinds {
-            _ if kinds.contains(&Kind::Number) || kinds.contains(&Kind::Condition) => Method::Numbers,
-            _ if kinds.contains(&Kind::Date) => Method::Dates,
-            [Kind::Data, Kind::Data] => Method::Discovered,
+            _ if kinds.contains(&ValueKind::Number) || kinds.contains(&ValueKind::Condition) => Method::Numbers,
+            _ if kinds.contains(&ValueKind::Date) => Method::Dates,
+            [ValueKind::Data, ValueKind::Data] => Method::Discovered,
             _ if sides.iter().any(Expr::is_non_ascii_text) => Method::Characters,
             _ => Method::Bytes,
         };

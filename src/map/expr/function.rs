@@ -1,6 +1,6 @@
 //! The functions of expressions, and what their arguments may be.
 
-use super::{Expr, Kind, Problem};
+use super::{Expr, Problem, ValueKind};
 use crate::decimal::Decimal;
 use crate::error::quoted;
 use crate::time::{self, Stamp};
@@ -68,18 +68,18 @@ impl Function {
         (Self::Year, "year(time[, zone])", 1, 2),
     ];
 
-    pub(super) fn kind(self, arguments: &[Expr]) -> Kind {
+    pub(super) fn kind(self, arguments: &[Expr]) -> ValueKind {
         use Function::*;
         match self {
-            Date | Each | Replace | Split | Strftime | Strptime | Substr | Trim => Kind::Data,
-            Concat | Lower | Upper => Kind::Text,
+            Date | Each | Replace | Split | Strftime | Strptime | Substr | Trim => ValueKind::Data,
+            Concat | Lower | Upper => ValueKind::Text,
             Abs | Day | Epoch | Floor | Hour | Len | Ln | Minute | Month | Round | Sqrt | Weekday | Year => {
-                Kind::Number
+                ValueKind::Number
             }
-            Missing => Kind::Condition,
+            Missing => ValueKind::Condition,
             Coalesce | If => {
                 let mut kinds = self.choices(arguments).iter().map(Expr::kind);
-                kinds.next().filter(|&first| kinds.all(|kind| kind == first)).unwrap_or(Kind::Data)
+                kinds.next().filter(|&first| kinds.all(|kind| kind == first)).unwrap_or(ValueKind::Data)
             }
         }
     }

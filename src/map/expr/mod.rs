@@ -75,7 +75,7 @@ pub enum Expansion {
 
 /// What is known of a value before any data is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     /// Text from the input, which may spell a number.
     Data,
     Text,
@@ -144,21 +144,21 @@ impl Expr {
                     _ => ColumnKind::Text,
                 }
             }
-            _ if matches!(self.kind(), Kind::Number | Kind::Condition) => ColumnKind::Number,
+            _ if matches!(self.kind(), ValueKind::Number | ValueKind::Condition) => ColumnKind::Number,
             _ => ColumnKind::Text,
         }
     }
 
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> ValueKind {
         match self {
             Self::Field(_) | Self::Folder(_) | Self::Looked(..) | Self::Item(_) | Self::Part(_) | Self::Extract(..) => {
-                Kind::Data
+                ValueKind::Data
             }
-            Self::File | Self::Text(_) => Kind::Text,
-            Self::Date(_) => Kind::Date,
-            Self::Number(..) | Self::Arithmetic(..) => Kind::Number,
+            Self::File | Self::Text(_) => ValueKind::Text,
+            Self::Date(_) => ValueKind::Date,
+            Self::Number(..) | Self::Arithmetic(..) => ValueKind::Number,
             Self::Call(function, arguments) => function.kind(arguments),
-            Self::Compare(..) | Self::Matches(..) | Self::Not(_) | Self::All(_) | Self::Any(_) => Kind::Condition,
+            Self::Compare(..) | Self::Matches(..) | Self::Not(_) | Self::All(_) | Self::Any(_) => ValueKind::Condition,
         }
     }
 }

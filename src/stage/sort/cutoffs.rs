@@ -80,9 +80,8 @@ impl Forward for Cutoffs<'_> {
             let Some(rank) = rank else { return true };
             let cutoff = best[count - 1];
             if rank < cutoff {
-                let place = best.partition_point(|&other| other <= rank);
-                best[place..].rotate_right(1);
-                best[place] = rank;
+                // Each place passes the worse of two ranks on, which needs no branch.
+                best.iter_mut().fold(rank, |rank, place| std::mem::replace(place, rank.min(*place)).max(rank));
             }
             rank <= cutoff
         });

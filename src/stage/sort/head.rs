@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::os::lock;
 use crate::os::simd::{append, compare};
 use crate::record::{BATCH, Record, Records, Sink, Source, Turn, relay};
-use crate::shuffle::{Front, Shuffle, Sorted};
+use crate::shuffle::{Front, Shuffle, Sorted, TieOrder};
 
 /// Whether records belong to groups, which their keys are sorted by first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl Head {
 /// Sorts the first `count` records of `source`, and some others that could not be ruled out in time.
 pub fn sort_first(count: usize, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
     let front = Shortlisting { count, memory: shuffle.memory / 8 / shuffle.threads };
-    Shuffle { memory: shuffle.memory / 4 * 3, ..shuffle.clone() }.sort_through(source, true, &front)
+    Shuffle { memory: shuffle.memory / 4 * 3, ..shuffle.clone() }.sort_through(source, TieOrder::AsInInput, &front)
 }
 
 #[derive(Clone, Copy)]

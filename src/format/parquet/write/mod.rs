@@ -118,7 +118,7 @@ impl Writer {
         let rest = Mutex::new(range);
         let take = || self.take_lines(&mut lock(&rest), size).about(&self.name);
         run_lanes(self.threads, &Context::default(), &|turn| {
-            Box::new(Piece { take: &take, work, turn, lines: Vec::new() })
+            Box::new(LinesLane { take: &take, work, turn, lines: Vec::new() })
         })
     }
 
@@ -139,14 +139,14 @@ impl Writer {
 
 type Work<'a> = dyn Fn(Bytes, &Turn) -> Result<()> + Sync + 'a;
 
-struct Piece<'a> {
+struct LinesLane<'a> {
     take: &'a (dyn Fn() -> Result<Vec<u8>> + Sync),
     work: &'a Work<'a>,
     turn: Turn,
     lines: Vec<u8>,
 }
 
-impl Lane for Piece<'_> {
+impl Lane for LinesLane<'_> {
     fn claim(&mut self) -> Result<bool> {
         self.lines = (self.take)()?;
         Ok(!self.lines.is_empty())

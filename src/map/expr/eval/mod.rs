@@ -14,7 +14,7 @@ use self::dates::Zones;
 use self::items::Cursor;
 pub use self::items::Sighting;
 use super::compare::{Comparison, Method};
-use super::{Expr, Field, Function, Kind, Operator};
+use super::{Expr, Field, Function, Operator, ValueKind};
 use crate::decimal::{Decimal, NotDecimal, is_missing};
 use crate::map::json::value;
 use crate::map::pattern::require_utf8;
@@ -144,7 +144,7 @@ impl<'a> Evaluator<'a> {
                 self.write_time(*function, arguments, row, out).or_else(|why| why.or(()))?;
             }
             Expr::Call(function @ (If | Coalesce), arguments) => {
-                let chosen = self.choose(*function, arguments, Kind::Text, row)?;
+                let chosen = self.choose(*function, arguments, ValueKind::Text, row)?;
                 self.write(chosen, row, out)?;
             }
             Expr::Call(Concat, parts) => parts.iter().try_for_each(|part| self.write(part, row, out))?,
@@ -168,7 +168,7 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Part(part) => self.with_part(part, row, |json| json.starts_with(b"\"")),
             Expr::Call(function @ (Function::If | Function::Coalesce), arguments) => {
-                let chosen = self.choose(*function, arguments, Kind::Text, row)?;
+                let chosen = self.choose(*function, arguments, ValueKind::Text, row)?;
                 self.is_string(chosen, row)
             }
             _ => Ok(!matches!(expr.column_kind(&|_| ColumnKind::Json), ColumnKind::Number | ColumnKind::Boolean)),
@@ -246,7 +246,7 @@ impl<'a> Evaluator<'a> {
                 Ok(result)
             }
             Expr::Call(function @ (Function::If | Function::Coalesce), arguments) => {
-                let chosen = self.choose(*function, arguments, Kind::Number, row)?;
+                let chosen = self.choose(*function, arguments, ValueKind::Number, row)?;
                 self.number(chosen, row)
             }
             Expr::Call(function @ (Year | Month | Day | Weekday | Hour | Minute | Epoch), arguments) => {
@@ -269,7 +269,7 @@ impl<'a> Evaluator<'a> {
                 Ok(Decimal::from_f64(number.to_f64().ln()).ok_or_else(problem)?)
             }
             Expr::Call(Function::Len, arguments) => Ok(Decimal::from(self.length(&arguments[0], row)? as i64)),
-            _ if expr.kind() == Kind::Condition => Ok(Decimal::from(i64::from(self.test(expr, row)?))),
+            _ if expr.kind() == ValueKind::Condition => Ok(Decimal::from(i64::from(self.test(expr, row)?))),
             _ => self.with_text(expr, row, |this, text| {
                 Decimal::parse(text).map_err(|why| this.not_a_number(text, why, expr))
             }),
@@ -293,7 +293,7 @@ impl<'a> Evaluator<'a> {
         &mut self,
         function: Function,
         arguments: &'e [Expr],
-        wanted: Kind,
+        wanted: ValueKind,
         row: Row,
     ) -> Result<&'e Expr, Problem> {
         if function == Function::If {
@@ -301,7 +301,7 @@ impl<'a> Evaluator<'a> {
         }
         // As text, NA is a value like any other.
         let mut kinds = arguments.iter().map(Expr::kind).chain([wanted]);
-        let is_text = !kinds.any(|kind| matches!(kind, Kind::Number | Kind::Date));
+        let is_text = !kinds.any(|kind| matches!(kind, ValueKind::Number | ValueKind::Date));
         let last = arguments.len() - 1;
         for argument in &arguments[..last] {
             let is_gap =

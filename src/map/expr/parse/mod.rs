@@ -31,14 +31,14 @@ use self::tokens::{
     DEEPEST, Failure, Fault, Parsed, alias, conclude, date, expect, fault, field_number, keyword, name,
     name_with_blanks, numeral, path, regex, string, symbol,
 };
-use super::{Ambiguity, Comparison, Expansion, Expr, Field, Kind, Operator};
+use super::{Ambiguity, Comparison, Expansion, Expr, Field, Operator, ValueKind};
 use crate::decimal::Decimal;
 use crate::error::Result;
 use crate::map::lookup::LookupTable;
 
 fn as_condition(start: &str, expr: Expr) -> Result<Expr, Failure<'_>> {
     match expr.kind() {
-        Kind::Condition => Ok(expr),
+        ValueKind::Condition => Ok(expr),
         _ => Err(fault(start, "expected a condition, such as size>0, name!=\"\" or active==true")),
     }
 }
@@ -284,7 +284,7 @@ impl<'s> Scope<'s> {
 
     fn negation<'t>(&self, text: &'t str) -> Parsed<'t, Expr> {
         let Ok((start, _)) = keyword("not", "!").parse(text) else {
-            return self.noting_ambiguity(text, Self::comparison, |expr| expr.kind() == Kind::Condition);
+            return self.noting_ambiguity(text, Self::comparison, |expr| expr.kind() == ValueKind::Condition);
         };
         let (rest, expr) = self.deeper(start, Self::negation)?;
         Ok((rest, Expr::Not(Box::new(as_condition(start, expr)?))))

@@ -14,11 +14,11 @@ use crate::os::simd::prefetch;
 
 /// All the records of a key range: sorted slices, those of earlier runs first.
 #[derive(Default)]
-pub struct Piece {
+pub struct KeyRange {
     pub slices: Vec<Slice>,
     /// How many runs the slices come from.
     pub runs: usize,
-    /// The piece is all one key, which the next piece may start with too.
+    /// The key range is all one key, which the next key range may start with too.
     pub key_goes_on: bool,
     /// It has a record that is too large for several threads to hold one each.
     pub is_large: bool,
@@ -32,14 +32,14 @@ pub struct Index {
 }
 
 impl Index {
-    /// Visits the frames of `piece` in order.
+    /// Visits the frames of `key_range` in order.
     #[inline(always)]
-    pub fn visit<'p>(&mut self, piece: &'p Piece, mut visit: impl FnMut(Frame<'p>) -> Result<()>) -> Result<()> {
-        let frames = piece.slices.iter().map(Slice::frames).collect_vec();
-        if piece.runs == 1 || piece.key_goes_on {
+    pub fn visit<'p>(&mut self, key_range: &'p KeyRange, mut visit: impl FnMut(Frame<'p>) -> Result<()>) -> Result<()> {
+        let frames = key_range.slices.iter().map(Slice::frames).collect_vec();
+        if key_range.runs == 1 || key_range.key_goes_on {
             return frames.iter().try_for_each(|frames| visit_from(frames, true, &mut visit));
         }
-        let entries = self.sort(&piece.slices, &frames);
+        let entries = self.sort(&key_range.slices, &frames);
         let usual_length = frames.iter().map(|frames| frames.len()).sum::<usize>() / entries.len().max(1);
         for (index, &entry) in entries.iter().enumerate() {
             if let Some(&ahead) = entries.get(index + 16) {
@@ -50,7 +50,7 @@ impl Index {
         Ok(())
     }
 
-    /// Now and then a piece takes a page from every run. Not every thread may keep room for that.
+    /// Now and then a key range takes a page from every run. Not every thread may keep room for that.
     pub fn shrink_for(&mut self, usual_piece: usize) {
         if size_of_val(&self.entries[..]) > 2 * usual_piece.max(1 << 19) {
             *self = Self::default();
@@ -63,7 +63,7 @@ impl Index {
         let bounds = slices.iter().flat_map(|slice| [slice.first_key(), slice.last_key()]);
         let shared = bounds.reduce(|shared, key| &shared[..shared_length(shared, key)]).map_or(0, <[u8]>::len);
         let least = slices.iter().map(|slice| slice.first_key().get(shared).map_or(0, |&byte| byte)).min().unwrap_or(0);
-        assert!(slices.len() * PAGE_SIZE <= u32::MAX as usize, "a piece has too many slices");
+        assert!(slices.len() * PAGE_SIZE <= u32::MAX as usize, "a key_range has too many slices");
         let mut count = 0;
         for (number, (slice, &bytes)) in slices.iter().zip(frames).enumerate() {
             self.entries.resize(self.entries.len().max(count + slice.most_records()), Entry::default());
@@ -102,7 +102,7 @@ fn visit_from<'a>(mut frames: &'a [u8], all: bool, visit: &mut impl FnMut(Frame<
     }
 }
 
-/// In a piece, an entry's place is the number of a slice and an offset into its frames.
+/// In a key range, an entry's place is the number of a slice and an offset into its frames.
 #[inline(always)]
 fn locate<'a>(frames: &[&'a [u8]], entry: Entry) -> &'a [u8] {
     &frames[entry.place() as usize / PAGE_SIZE][entry.place() as usize % PAGE_SIZE..]
