@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use itertools::Itertools;
+
 use super::operation::{Operation, Operations};
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
@@ -40,6 +42,12 @@ pub trait Accumulator: Default + Send {
     /// A short cut for [`add`](Self::add), which may decline: takes a number if that is simple and needs no memory.
     fn add_plain(&mut self, _number: Plain) -> bool {
         false
+    }
+
+    /// The same, but it may be quicker by declining a number with other decimals than those so far.
+    #[inline(always)]
+    fn add_alike(&mut self, number: Plain) -> bool {
+        self.add_plain(number)
     }
 
     /// Reads one step of a partial state, such as a count and a sum. It is called until the state is empty.
@@ -92,16 +100,22 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
         let accumulators = &mut self.groups[..];
         let plain = &values.plain[..];
+        let are_alike = plain.iter().take(32).map(|number| number.scale).all_equal();
         let mut index = 0;
         loop {
             // This loop has no call in it, and so keeps everything in registers.
             let rest = groups[index..].iter().zip(plain.get(index..).unwrap_or_default());
-            index += rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count();
+            index += match are_alike {
+                true => rest.take_while(|&(&group, &number)| accumulators[group as usize].add_alike(number)).count(),
+                false => rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count(),
+            };
             let Some(&group) = groups.get(index) else { return Ok(()) };
             let accumulator = &mut accumulators[group as usize];
-            let before = accumulator.heap_size();
-            accumulator.add(values, index, &self.settings)?;
-            self.heap_size += accumulator.heap_size().saturating_sub(before);
+            if !(are_alike && plain.get(index).is_some_and(|&number| accumulator.add_plain(number))) {
+                let before = accumulator.heap_size();
+                accumulator.add(values, index, &self.settings)?;
+                self.heap_size += accumulator.heap_size().saturating_sub(before);
+            }
             index += 1;
         }
     }

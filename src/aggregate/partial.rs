@@ -195,6 +195,12 @@ impl<'a> Words<'a> {
         word
     }
 
+    /// Whether the next word has the mark that follows a date's year, or its `T`. No number has those.
+    pub fn starts_with_date(&self) -> bool {
+        let mut rest = *self;
+        matches!(rest.word(), [_, _, _, _, b'-' | b'/', ..] | [_, _, _, _, _, _, _, _, b'T', ..])
+    }
+
     pub fn number(&mut self) -> Result<Decimal> {
         Decimal::parse_computed(self.word()).map_err(|_| damaged())
     }

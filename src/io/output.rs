@@ -29,6 +29,8 @@ pub struct Output {
     name: String,
     writer: Writer,
     written: AtomicU64,
+    /// How many threads are writing to the file.
+    filling: AtomicU64,
     /// The failure of an outlet's last write, which had nobody left to tell.
     late_failure: Mutex<Option<Error>>,
     draft: Option<DraftFile>,
@@ -68,7 +70,15 @@ impl Output {
     }
 
     fn with(name: String, writer: Writer) -> Self {
-        Self { name, writer, written: AtomicU64::new(0), late_failure: Mutex::default(), draft: None, is_open: true }
+        Self {
+            name,
+            writer,
+            written: AtomicU64::new(0),
+            filling: AtomicU64::new(0),
+            late_failure: Mutex::default(),
+            draft: None,
+            is_open: true,
+        }
     }
 
     pub fn stdout() -> Result<Self> {
@@ -122,7 +132,10 @@ impl Output {
 
     fn fill(&self, room: Room, bytes: &[u8]) -> Result<()> {
         let Writer::File(file) = &self.writer else { unreachable!("only a file has room") };
-        file.fill(room, bytes).about(&self.name)
+        self.filling.fetch_add(1, Ordering::Relaxed);
+        let filled = file.fill(room, bytes);
+        self.filling.fetch_sub(1, Ordering::Relaxed);
+        filled.about(&self.name)
     }
 
     /// The bytes written so far, before any compression.
@@ -176,12 +189,17 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        self.write_owed()?;
+        self.write_owed_unless_busy()?;
         // A thread whose turn has not come would have to wait, so it lets its buffer grow further first.
         if self.buffer.len() >= FULL || self.buffer.len() >= WORTH_WRITING && self.turn.has_come() {
             self.flush()?;
         }
-        self.write_owed()
+        self.write_owed_unless_busy()
+    }
+
+    /// Most file systems would make this thread spin until the other has done, so it rather goes on with its work.
+    fn write_owed_unless_busy(&mut self) -> Result<()> {
+        if self.room.is_some() && self.output.filling.load(Ordering::Relaxed) == 0 { self.write_owed() } else { Ok(()) }
     }
 
     /// Gives the buffer's bytes their place. They are in the output once the outlet has been dropped.
@@ -204,10 +222,12 @@ impl<'a> Outlet<'a> {
     fn write_owed(&mut self) -> Result<()> {
         let Some(room) = self.room.take() else { return Ok(()) };
         self.output.fill(room, &self.owed)?;
-        // The old buffer is used again, as it is in the cache. The other never holds more than a batch.
         self.owed.clear();
-        self.owed.append(&mut self.buffer);
-        std::mem::swap(&mut self.buffer, &mut self.owed);
+        // The old buffer is used again, as it is in the cache, unless that would take a long copy.
+        if self.buffer.len() < WORTH_WRITING / 4 {
+            self.owed.append(&mut self.buffer);
+            std::mem::swap(&mut self.buffer, &mut self.owed);
+        }
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ type Packed = [u8; 16];
 pub const ABSENT: u32 = u32::MAX;
 
 /// A table of fewer keys stays in the second-level cache.
-const CACHED_KEYS: usize = 1 << 14;
+const CACHED_KEYS: usize = 1 << 12;
 
 const LONG: u64 = 0xff << 56;
 /// Equal to no key; what an empty slot leads to, and what a forgotten key becomes.
@@ -167,7 +167,7 @@ impl KeyTable {
         let mut unsettled = Unsettled::default();
         for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
             // A small table is kept so empty that a key is nearly always in one of two slots.
-            let slots_for_each = if self.len() < CACHED_KEYS / 4 { 8 } else { 3 };
+            let slots_for_each = if self.len() < CACHED_KEYS { 8 } else { 3 };
             if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
                 self.grow();
             }

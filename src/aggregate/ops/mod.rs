@@ -6,8 +6,8 @@ mod extreme;
 mod moments;
 mod ordered;
 mod percentile;
-mod running;
 mod sequence;
+mod sum;
 mod texts;
 
 pub use self::texts::Tally;
@@ -18,7 +18,7 @@ use super::operation::Function;
 pub fn column_for(settings: Settings<'_>) -> Option<Box<dyn Column + '_>> {
     Some(match settings.operation.function {
         Function::Count => column::<count::Count>(settings),
-        Function::Sum => column::<running::Running<running::Sum>>(settings),
+        Function::Sum => column::<sum::Sum>(settings),
         Function::Min => column::<extreme::Min>(settings),
         Function::Max => column::<extreme::Max>(settings),
         Function::Mean => column::<moments::Mean>(settings),

@@ -132,6 +132,15 @@ impl Portion {
         matches!(self.extent, Extent::End | Extent::Irregular(_))
     }
 
+    /// Where in `buffer` to [load](Self::load) this portion, after at least `gap` bytes. Some processors copy five
+    /// times as slowly to an address just past the source's within a page, which is where an allocator puts a block.
+    pub fn start_in(&self, buffer: &mut Vec<u8>, gap: usize) -> usize {
+        const LINE: usize = 64;
+        let Extent::Bytes(bytes) = &self.extent else { return gap };
+        buffer.reserve((gap + LINE + (bytes.end - bytes.start) as usize).saturating_sub(buffer.len()));
+        gap + (bytes.start as usize).wrapping_sub(buffer.as_ptr().addr() + gap) % LINE
+    }
+
     /// Makes `buffer[start..]` the portion's text.
     pub fn load(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<Loaded> {
         let stored = |bytes: &Range<u64>| (self.file.reader(bytes.start), (bytes.end - bytes.start) as usize);

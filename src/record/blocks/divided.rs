@@ -90,9 +90,10 @@ impl<P: Parser> Blocks<P> {
         terms: &Terms,
     ) -> Result<Work<P::State>> {
         let Reservation { portion, state, ticket, shared } = reservation;
-        let loaded = portion.load(buffer, GAP);
+        let gap = portion.start_in(buffer, GAP);
+        let loaded = portion.load(buffer, gap);
         let may_guess = matches!(loaded, Ok(Loaded::Text)) && shared.guesses_hold.load(Ordering::Relaxed);
-        let guess = may_guess.then(|| self.guess(&buffer[GAP..], &state)).flatten();
+        let guess = may_guess.then(|| self.guess(&buffer[gap..], &state)).flatten();
 
         ticket.wait();
         let Some(mut baton) = lock(&shared.baton).take() else { return Ok(Work::Nothing) };
@@ -106,7 +107,7 @@ impl<P: Parser> Blocks<P> {
                 return Ok(Work::ReadRest(OpenInput { stream, progress: baton.progress }));
             }
         };
-        let part = self.hand_over(&mut baton, buffer, more, guess, &shared, terms)?;
+        let part = self.hand_over(&mut baton, (buffer, gap), more, guess, &shared, terms)?;
         *lock(&shared.baton) = Some(baton);
         Ok(part.map_or(Work::Nothing, Work::Parse))
     }
@@ -117,22 +118,22 @@ impl<P: Parser> Blocks<P> {
         Some(Guess { first, end: first + self.parser.whole_records(&offered[first..], state) })
     }
 
-    /// Joins the carried bytes to the portion at `buffer[GAP..]`, and takes the whole records.
+    /// Joins the carried bytes to the portion at `buffer[gap..]`, and takes the whole records.
     // Profiles tell the serial share by this name.
     #[inline(never)]
     fn hand_over(
         &self,
         Baton { progress, repeated, next_search }: &mut Baton<P::State>,
-        buffer: &mut Vec<u8>,
+        (buffer, gap): (&mut Vec<u8>, usize),
         more: More,
         guess: Option<Guess>,
         shared: &Shared<P::State>,
         terms: &Terms,
     ) -> Result<Option<Part<P::State>>> {
         self.context.tick()?;
-        let skipped = (*repeated).min((buffer.len() - GAP) as u64) as usize;
+        let skipped = (*repeated).min((buffer.len() - gap) as u64) as usize;
         *repeated -= skipped as u64;
-        let (new, carried) = (GAP + skipped, progress.carried.len());
+        let (new, carried) = (gap + skipped, progress.carried.len());
         let start = if let Some(start) = new.checked_sub(carried) {
             buffer[start..new].copy_from_slice(&progress.carried);
             start
