@@ -18,22 +18,49 @@ import pyarrow.parquet as pq
 
 Rows = list[dict[str, Any]]
 
-TEXTS = ["a", "007", "NA", "5", "true", "tab\there", "two\nlines\r", 'a "quote"', "back\\slash", "é😀", "[1]", "x" * 40]
+TEXTS = [
+    "a",
+    "007",
+    "NA",
+    "5",
+    "true",
+    "tab\there",
+    "two\nlines\r",
+    'a "quote"',
+    "back\\slash",
+    "é😀",
+    "[1]",
+    "x" * 40,
+]
 PLAIN: dict[str, Any] = {"use_dictionary": False}
 DELTAS = {"id": "DELTA_BINARY_PACKED", "long": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY"}
-DELTAS |= {"tags.list.element": "DELTA_LENGTH_BYTE_ARRAY", "wide": "DELTA_BYTE_ARRAY", "flag": "RLE"}
+DELTAS |= {
+    "tags.list.element": "DELTA_LENGTH_BYTE_ARRAY",
+    "wide": "DELTA_BYTE_ARRAY",
+    "flag": "RLE",
+}
 DELTAS |= dict.fromkeys(["price", "ratio", "small"], "BYTE_STREAM_SPLIT")
 PYARROW_OPTIONS: dict[str, dict[str, Any]] = {
-    **{codec: {"compression": codec} for codec in ["none", "snappy", "gzip", "brotli", "zstd", "lz4"]},
-    **{f"v2-{codec}": {"compression": codec, "data_page_version": "2.0"} for codec in ["none", "gzip", "zstd", "lz4"]},
+    **{
+        codec: {"compression": codec}
+        for codec in ["none", "snappy", "gzip", "brotli", "zstd", "lz4"]
+    },
+    **{
+        f"v2-{codec}": {"compression": codec, "data_page_version": "2.0"}
+        for codec in ["none", "gzip", "zstd", "lz4"]
+    },
     "plain": PLAIN | {"compression": "none"},
-    "deltas": PLAIN | {"column_encoding": DELTAS, "compression": "none", "data_page_version": "2.0"},
+    "deltas": PLAIN
+    | {"column_encoding": DELTAS, "compression": "none", "data_page_version": "2.0"},
     "small-pages": {"data_page_size": 200, "write_batch_size": 7, "dictionary_pagesize_limit": 300},
     "small-groups": {"row_group_size": 33, "write_page_checksum": True, "write_page_index": True},
     "integer-decimals": {"store_decimal_as_integer": True, "use_compliant_nested_type": False},
 }
 DUCKDB_OPTIONS = {
-    **{codec: f"compression {codec}" for codec in ["uncompressed", "snappy", "gzip", "brotli", "zstd", "lz4_raw"]},
+    **{
+        codec: f"compression {codec}"
+        for codec in ["uncompressed", "snappy", "gzip", "brotli", "zstd", "lz4_raw"]
+    },
     "v2": "parquet_version v2, dictionary_size_limit 0",
 }
 
@@ -42,7 +69,7 @@ def sample(rows: int) -> pa.Table:
     """A table with every kind of column, and with nulls at every level."""
     dice = random.Random(rows)
 
-    def maybe(make: Callable[[], Any]) -> Any:
+    def maybe[T](make: Callable[[], T]) -> T | None:
         return None if dice.random() < 0.15 else make()
 
     def some(make: Callable[[], Any]) -> list[Any]:
@@ -55,7 +82,9 @@ def sample(rows: int) -> pa.Table:
         return dice.choice(TEXTS)
 
     def time() -> dt.datetime:
-        return dt.datetime(1970, 1, 1) + dt.timedelta(seconds=integer(33), milliseconds=dice.choice([0, 5, 120]))
+        return dt.datetime(1970, 1, 1) + dt.timedelta(
+            seconds=integer(33), milliseconds=dice.choice([0, 5, 120])
+        )
 
     def point() -> dict[str, Any]:
         return {"x": maybe(lambda: integer(8)), "name": maybe(text)}
@@ -74,26 +103,34 @@ def sample(rows: int) -> pa.Table:
         "day": (pa.date32(), lambda: dt.date.fromordinal(dice.randrange(1, 3_652_060))),
         "clock": (pa.time64("us"), lambda: time().time()),
         "local": (pa.timestamp("us"), time),
-        "instant": (pa.timestamp("ms", "UTC"), lambda: time().replace(tzinfo=dt.timezone.utc)),
+        "instant": (pa.timestamp("ms", "UTC"), lambda: time().replace(tzinfo=dt.UTC)),
         "point": (point_type, point),
         "tags": (pa.list_(pa.string()), lambda: some(text)),
         "grid": (pa.list_(pa.list_(pa.int64())), lambda: some(lambda: some(lambda: integer(8)))),
         "route": (pa.list_(point_type), lambda: some(point)),
-        "counts": (pa.map_(pa.string(), pa.int32()), lambda: [(key, integer(8)) for key in dice.sample(TEXTS, 2)]),
+        "counts": (
+            pa.map_(pa.string(), pa.int32()),
+            lambda: [(key, integer(8)) for key in dice.sample(TEXTS, 2)],
+        ),
     }
-    arrays = {name: pa.array([maybe(make) for _ in range(rows)], kind) for name, (kind, make) in columns.items()}
+    arrays = {
+        name: pa.array([maybe(make) for _ in range(rows)], kind)
+        for name, (kind, make) in columns.items()
+    }
     table = pa.table({"id": pa.array(range(rows), pa.int32()), **arrays})
     return table.cast(table.schema.set(0, pa.field("id", pa.int32(), nullable=False)))
 
 
-def spelled(value: Any) -> Any:
+def spelled(value: object) -> object:
     """`value` as our JSON has it, once that is parsed with exact numbers."""
     if isinstance(value, dict):
         return {key: spelled(item) for key, item in value.items()}
     if isinstance(value, list):
         return [spelled(item) for item in value]
     if isinstance(value, (dt.datetime, dt.time)):
-        clock = value.replace(tzinfo=None).isoformat(timespec="microseconds").rstrip("0").rstrip(".")
+        clock = (
+            value.replace(tzinfo=None).isoformat(timespec="microseconds").rstrip("0").rstrip(".")
+        )
         return clock + ("Z" if value.tzinfo else "")
     if isinstance(value, (dt.date, uuid.UUID)):
         return str(value)
@@ -117,14 +154,18 @@ def our_rows(path: Path, *options: str) -> Rows:
 def expect(name: str, found: Rows, expected: Rows) -> None:
     for index, (row, wanted) in enumerate(zip(found, expected, strict=True)):
         if row != wanted:
-            wrong = {key: (row.get(key), value) for key, value in wanted.items() if row.get(key) != value}
+            wrong = {
+                key: (row.get(key), value) for key, value in wanted.items() if row.get(key) != value
+            }
             raise SystemExit(f"{name}, row {index + 1}: found and expected are {wrong or row}")
     print(f"ok: {name}")
 
 
 def written_by_peers(table: pa.Table, folder: Path) -> Iterator[Path]:
     for name, options in PYARROW_OPTIONS.items():
-        pq.write_table(table, path := folder / f"pyarrow-{name}.parquet", store_schema=False, **options)
+        pq.write_table(
+            table, path := folder / f"pyarrow-{name}.parquet", store_schema=False, **options
+        )
         yield path
     for name, settings in DUCKDB_OPTIONS.items():
         path = folder / f"duckdb-{name}.parquet"
@@ -144,12 +185,18 @@ def check_reading(folder: Path) -> None:
     expect("INT96", our_rows(path), rows_of(times))
 
     duckdb.sql(
-        f"""copy (select 0.1::float as single, 'infinity'::date as never, timestamp_ns '1969-12-31 23:59:59.000000001'
-        as fine, uuid '00112233-4455-6677-8899-aabbccddeeff' as id, interval '14 months 3 days 1.5 seconds' as span,
-        '{{"a": ["5", 5]}}'::json as doc, map {{1: 'nan'::double}} as odd, 4294967295::uinteger as most) to '{path}'"""
+        f"""copy (select 0.1::float as single, 'infinity'::date as never,
+        timestamp_ns '1969-12-31 23:59:59.000000001' as fine,
+        uuid '00112233-4455-6677-8899-aabbccddeeff' as id,
+        interval '14 months 3 days 1.5 seconds' as span, '{{"a": ["5", 5]}}'::json as doc,
+        map {{1: 'nan'::double}} as odd, 4294967295::uinteger as most) to '{path}'"""
     )
     rare = {"single": Decimal("0.1"), "never": "infinity", "fine": "1969-12-31T23:59:59.000000001"}
-    rare |= {"id": "00112233-4455-6677-8899-aabbccddeeff", "span": "P14M3DT1.5S", "doc": {"a": ["5", 5]}}
+    rare |= {
+        "id": "00112233-4455-6677-8899-aabbccddeeff",
+        "span": "P14M3DT1.5S",
+        "doc": {"a": ["5", 5]},
+    }
     expect("rarer types", our_rows(path), [rare | {"odd": {"1": "NaN"}, "most": 4294967295}])
 
 
@@ -159,7 +206,9 @@ def check_one_large_group(folder: Path) -> None:
     expected, path = rows_of(table), folder / "large.parquet"
     pq.write_table(table, path, row_group_size=10**7)
     expect("one large row group of many pages", our_rows(path, "--parallel", "3"), expected)
-    duckdb.from_arrow(table).query("rows", f"copy rows to '{path}' (row_group_size 10000000, dictionary_size_limit 0)")
+    duckdb.from_arrow(table).query(
+        "rows", f"copy rows to '{path}' (row_group_size 10000000, dictionary_size_limit 0)"
+    )
     expect("one large row group of one page", our_rows(path, "--parallel", "3"), expected)
 
 
@@ -172,24 +221,41 @@ def check_writing(folder: Path) -> None:
         nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
         by_duckdb = duckdb.read_parquet(str(ours)).to_arrow_table()
         for reader, read in {"pyarrow": pq.read_table(ours), "DuckDB": by_duckdb}.items():
-            rows = [row | {name: row[name] and json.loads(row[name]) for name in nested} for row in rows_of(read)]
+            rows = [
+                row | {name: row[name] and json.loads(row[name]) for name in nested}
+                for row in rows_of(read)
+            ]
             expect(f"{reader} reads {count} rows of ours", rows, rows_of(table))
         expect(f"we read {count} rows of ours", our_rows(ours), rows_of(table))
 
     # DuckDB skips row groups by their statistics, so these have to be right.
-    for condition in ["money < -5", "wide < -1", "text > 'tab'", "day > '9000-01-01'", "id > 29990"]:
-        counts = [[{"rows": len(duckdb.read_parquet(str(path)).filter(condition))}] for path in (ours, theirs)]
+    for condition in [
+        "money < -5",
+        "wide < -1",
+        "text > 'tab'",
+        "day > '9000-01-01'",
+        "id > 29990",
+    ]:
+        counts = [
+            [{"rows": len(duckdb.read_parquet(str(path)).filter(condition))}]
+            for path in (ours, theirs)
+        ]
         expect(f"DuckDB finds {condition}", *counts)
 
 
 def write_fixtures(folder: Path) -> None:
     table = sample(40)
-    kept = ["pyarrow-" + name for name in ["plain", "deltas", "gzip", "brotli", "v2-zstd", "small-pages"]]
+    kept = [
+        "pyarrow-" + name
+        for name in ["plain", "deltas", "gzip", "brotli", "v2-zstd", "small-pages"]
+    ]
     for path in written_by_peers(table, folder):
         if path.stem not in [*kept, "duckdb-lz4_raw", "duckdb-v2"]:
             path.unlink()
     exact = json.dumps(rows_of(table), default=lambda number: f"<{number:f}>", ensure_ascii=False)
-    (folder / "rows.json").write_text(exact.replace('"<', "").replace('>"', "").replace(', {"id"', ',\n{"id"') + "\n")
+    (folder / "rows.json").write_text(
+        exact.replace('"<', "").replace('>"', "").replace(', {"id"', ',\n{"id"') + "\n"
+    )
 
 
 def main() -> None:

@@ -240,7 +240,9 @@ def same_cell(ours: str, theirs: object) -> bool:
 
 def difference(ours: list[list[str]], theirs: list[tuple[object, ...]]) -> str | None:
     for number, (our_row, their_row) in enumerate(zip(ours, theirs, strict=False), 1):
-        if len(our_row) != len(their_row) or not all(map(same_cell, our_row, their_row)):
+        if len(our_row) != len(their_row) or not all(
+            map(same_cell, our_row, their_row, strict=True)
+        ):
             return f"row {number} is {our_row}, but DuckDB has {their_row}"
     return None if len(ours) == len(theirs) else f"{len(ours)} rows, but DuckDB has {len(theirs)}"
 

@@ -76,7 +76,8 @@ def vocabulary() -> Texts:
     words[capital] = np.strings.capitalize(words[capital])
     words = words + np.where(accented, "é".encode(), b"")
     _, firsts = np.unique(words, return_index=True)
-    return words[np.sort(firsts)[:WORDS]]
+    distinct: Texts = words[np.sort(firsts)[:WORDS]]
+    return distinct
 
 
 def words(rng: Generator, rows: int, kinds: int = WORDS) -> Texts:

@@ -19,7 +19,7 @@ class Question:
     rows: Rows = field(default_factory=Rows)
     side: str = ""
 
-    def also(self, *ours: Contestant) -> "Question":
+    def also(self, *ours: Contestant) -> Question:
         return replace(self, ours=[*self.ours, *ours])
 
     def on(self, file: str, name: str, **types: str) -> Workload:

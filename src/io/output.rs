@@ -29,8 +29,8 @@ pub struct Output {
     name: String,
     writer: Writer,
     written: AtomicU64,
-    /// How many threads are writing to the file.
-    filling: AtomicU64,
+    /// Held while a thread writes to the file. File systems take one write at a time, and would let the others spin.
+    filling: Mutex<()>,
     /// The failure of an outlet's last write, which had nobody left to tell.
     late_failure: Mutex<Option<Error>>,
     draft: Option<DraftFile>,
@@ -39,7 +39,7 @@ pub struct Output {
 }
 
 enum Writer {
-    /// A new file, in which threads reserve room in turn and then fill it side by side.
+    /// A new file, in which threads reserve room in turn, and fill it in any order.
     File(Aligned),
     Stream(Mutex<Box<dyn Encoder>>),
 }
@@ -74,7 +74,7 @@ impl Output {
             name,
             writer,
             written: AtomicU64::new(0),
-            filling: AtomicU64::new(0),
+            filling: Mutex::default(),
             late_failure: Mutex::default(),
             draft: None,
             is_open: true,
@@ -132,10 +132,8 @@ impl Output {
 
     fn fill(&self, room: Room, bytes: &[u8]) -> Result<()> {
         let Writer::File(file) = &self.writer else { unreachable!("only a file has room") };
-        self.filling.fetch_add(1, Ordering::Relaxed);
-        let filled = file.fill(room, bytes);
-        self.filling.fetch_sub(1, Ordering::Relaxed);
-        filled.about(&self.name)
+        let _alone = lock(&self.filling);
+        file.fill(room, bytes).about(&self.name)
     }
 
     /// The bytes written so far, before any compression.
@@ -197,9 +195,9 @@ impl<'a> Outlet<'a> {
         self.write_owed_unless_busy()
     }
 
-    /// Most file systems would make this thread spin until the other has done, so it rather goes on with its work.
+    /// While another thread writes, this one goes on with its work.
     fn write_owed_unless_busy(&mut self) -> Result<()> {
-        if self.room.is_some() && self.output.filling.load(Ordering::Relaxed) == 0 { self.write_owed() } else { Ok(()) }
+        if self.room.is_some() && self.output.filling.try_lock().is_ok() { self.write_owed() } else { Ok(()) }
     }
 
     /// Gives the buffer's bytes their place. They are in the output once the outlet has been dropped.
