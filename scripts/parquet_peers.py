@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 import pyarrow as pa
@@ -138,8 +138,7 @@ def spelled(value: object) -> object:
 
 
 def rows_of(table: pa.Table) -> Rows:
-    rows: Rows = spelled(table.to_pylist(maps_as_pydicts="strict"))
-    return rows
+    return cast("Rows", spelled(table.to_pylist(maps_as_pydicts="strict")))
 
 
 def run(*words: str | Path) -> str:
