@@ -171,6 +171,13 @@ impl Decimal {
         rounded * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
     }
 
+    /// Adds the units that `units_at` gives for this number's scale, if the sum is small. Returns whether it has.
+    #[inline(always)]
+    pub fn add_units(&mut self, units_at: impl FnOnce(u32) -> Option<i64>) -> bool {
+        let Small { units, scale } = self else { return false };
+        units_at(*scale).and_then(|more| units.checked_add(more)).map(|sum| *units = sum).is_some()
+    }
+
     /// Adds `units / 10^scale` without allocating, unless this number has to grow.
     pub fn add_wide(&mut self, units: i128, scale: u32) {
         let factor = self.scale().checked_sub(scale).and_then(|gap| POWERS_OF_TEN.get(gap as usize));

@@ -45,6 +45,12 @@ impl Plain {
         self.units.checked_mul(*POWERS_OF_TEN.get(gap as usize)?)
     }
 
+    /// The units, if this number has just this `scale`.
+    #[inline(always)]
+    pub fn units_if_at(self, scale: u32) -> Option<i64> {
+        (scale == self.scale).then_some(self.units)
+    }
+
     /// The length of this number's text.
     #[inline(always)]
     pub fn text_length(self) -> usize {

@@ -76,23 +76,26 @@ impl ColumnOrder {
         matches!(self.comparison, Comparison::Natural) && !self.folds_case && !self.skips_blanks
     }
 
-    /// For a [natural](Self::is_natural) order: a number for nearly each cell, which is less only for a cell that comes first.
-    pub fn ranks(&self, cells: Cells, rows: usize) -> Vec<Option<u128>> {
+    /// For a [natural](Self::is_natural) order: a number for each cell, which is less only for a cell that comes first.
+    /// It is zero, and says nothing, where the cell's place is not known.
+    pub fn ranks(&self, cells: Cells, rows: usize) -> Vec<u128> {
+        const OF_MISSING: u128 = u128::MAX;
         let flip = if self.direction == Direction::Descending { u128::MAX >> 1 } else { 0 };
         let of_number = |number: f64| {
             // Adding zero makes one of the two zeros.
             let bits = (number + 0.0).to_bits();
-            Some(u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) ^ flip)
+            u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) << 62 ^ flip
         };
-        let of_missing = Some(u128::MAX);
         if let Some(numbers) = cells.numbers(rows) {
-            return numbers.iter().map(|number| number.to_f64().map_or(of_missing, of_number)).collect();
+            return numbers.iter().map(|number| number.to_f64().map_or(OF_MISSING, of_number)).collect();
         }
         let mut code = Vec::new();
         let rank = |cell: &&[u8]| match () {
-            () if may_be_missing(cell) && is_missing(cell) => of_missing,
-            () if encode_number(cell, Ties::ByValue, &mut code) => of_number(Decimal::parse(cell).ok()?.to_f64()),
-            () => Some((1 << 126 | u128::from_be_bytes(first_16(cell)) >> 2) ^ flip),
+            () if may_be_missing(cell) && is_missing(cell) => OF_MISSING,
+            () if encode_number(cell, Ties::ByValue, &mut code) => {
+                Decimal::parse(cell).map_or(0, |it| of_number(it.to_f64()))
+            }
+            () => (1 << 126 | u128::from_be_bytes(first_16(cell)) >> 2) ^ flip,
         };
         cells.texts(rows, &mut Vec::new()).iter().map(rank).collect()
     }
@@ -244,7 +247,7 @@ mod tests {
                 for (cell, rank) in cells.iter().zip(order.ranks(Cells::Texts(&cells), cells.len())) {
                     let mut code = Vec::new();
                     order.encode(cell, &mut code).unwrap();
-                    ranked.push((rank.unwrap(), code));
+                    ranked.push((rank, code));
                 }
             }
             for (a, b) in itertools::iproduct!(&ranked, &ranked) {

@@ -1,5 +1,7 @@
 //! Numbers the keys of a batch of columns. Codes and small whole numbers lead straight to a key's number.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use super::columns::{Cells, OwnedCells, joined, rows_where};
@@ -65,7 +67,7 @@ impl KeyColumns {
     }
 
     /// The place of each row's combination in `numbers`, if the keys are coded and not too many.
-    fn places(&mut self, keys: &[Cells], rows: usize) -> Option<Vec<u32>> {
+    fn places<'k>(&mut self, keys: &[Cells<'k>], rows: usize) -> Option<Cow<'k, [u32]>> {
         let coding = |(index, &cells)| Coding::of(cells, self.codings.get(index));
         let codings: Vec<_> = keys.iter().enumerate().map(coding).collect::<Option<_>>()?;
         let combinations = codings.iter().try_fold(1usize, |product, coding| product.checked_mul(coding.codes));
@@ -79,6 +81,9 @@ impl KeyColumns {
             self.numbers.clear();
             self.numbers.resize(combinations, ABSENT);
         }
+        if let [Cells::Coded(codes, _)] = *keys {
+            return Some(codes.into());
+        }
         let mut places = vec![0; rows];
         for (cells, coding) in keys.iter().zip(&self.codings) {
             let add = |(place, code): (&mut u32, u32)| *place = *place * coding.codes as u32 + code;
@@ -90,6 +95,6 @@ impl KeyColumns {
                 Cells::Constant(_) | Cells::Texts(_) => return None,
             }
         }
-        Some(places)
+        Some(places.into())
     }
 }

@@ -105,7 +105,7 @@ impl<const GREATEST: bool> Accumulator for Extreme<GREATEST> {
 
     #[inline(always)]
     fn add_alike(&mut self, number: Plain) -> bool {
-        self.offer_units(|scale| (scale == number.scale).then_some(number.units))
+        self.offer_units(|scale| number.units_if_at(scale))
     }
 
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {

@@ -14,6 +14,13 @@ pub struct Mean {
 }
 
 impl Mean {
+    #[inline(always)]
+    fn add_units(&mut self, units_at: impl FnOnce(u32) -> Option<i64>) -> bool {
+        let is_added = self.sum.add_units(units_at);
+        self.count += u64::from(is_added);
+        is_added
+    }
+
     fn count(&self) -> Decimal {
         Decimal::from(self.count as i64)
     }
@@ -31,11 +38,12 @@ impl Accumulator for Mean {
 
     #[inline(always)]
     fn add_plain(&mut self, number: Plain) -> bool {
-        let Decimal::Small { units, scale } = &mut self.sum else { return false };
-        let Some(sum) = number.units_at(*scale).and_then(|more| units.checked_add(more)) else { return false };
-        *units = sum;
-        self.count += 1;
-        true
+        self.add_units(|scale| number.units_at(scale))
+    }
+
+    #[inline(always)]
+    fn add_alike(&mut self, number: Plain) -> bool {
+        self.add_units(|scale| number.units_if_at(scale))
     }
 
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {

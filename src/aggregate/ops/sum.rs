@@ -17,13 +17,6 @@ impl Sum {
             None => self.0 = Some(number.clone()),
         }
     }
-
-    /// Adds the units that `units_at` gives for the sum's scale, unless they overflow.
-    #[inline(always)]
-    fn add_units(&mut self, units_at: impl FnOnce(u32) -> Option<i64>) -> bool {
-        let Some(Decimal::Small { units, scale }) = &mut self.0 else { return false };
-        units_at(*scale).and_then(|more| units.checked_add(more)).map(|sum| *units = sum).is_some()
-    }
 }
 
 impl Accumulator for Sum {
@@ -35,12 +28,12 @@ impl Accumulator for Sum {
 
     #[inline(always)]
     fn add_plain(&mut self, number: Plain) -> bool {
-        self.add_units(|scale| number.units_at(scale))
+        self.0.as_mut().is_some_and(|sum| sum.add_units(|scale| number.units_at(scale)))
     }
 
     #[inline(always)]
     fn add_alike(&mut self, number: Plain) -> bool {
-        self.add_units(|scale| (scale == number.scale).then_some(number.units))
+        self.0.as_mut().is_some_and(|sum| sum.add_units(|scale| number.units_if_at(scale)))
     }
 
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Makes numbers out of a batch of values without printing them.
 
+use std::hint::select_unpredictable;
+
 use super::meaning::{Meaning, narrowed, signed};
 use crate::decimal::Plain;
 use crate::os::simd::widest;
-use crate::record::columns::ROWS;
 
 /// Any decimal of this many digits is the shortest one for the double that is nearest to it.
 const EXACT_DIGITS: usize = 15;
@@ -68,33 +69,44 @@ impl Numbers {
     fn read_at_scale(&mut self, values: &[[u8; 8]]) -> bool {
         widest(
             #[inline(always)]
-            |_| self.scale_and_trim(values),
+            |_| {
+                if self.scale < 8 {
+                    self.scale_and_trim(values, [4, 2, 1])
+                } else {
+                    self.scale_and_trim(values, [8, 4, 2, 1])
+                }
+            },
         )
     }
 
-    /// Each loop works on doubles alone and has no branch, so that it takes several values at a time.
+    /// Drops up to the sum of `steps` zeros from each number. The loop works on doubles alone and has no branch, so that
+    /// it takes several values at a time.
     #[inline(always)]
-    fn scale_and_trim(&mut self, values: &[[u8; 8]]) -> bool {
-        let (mut units, mut scales) = ([0.0; ROWS], [self.scale as f64; ROWS]);
-        let (units, power, mut are_exact) = (&mut units[..values.len()], POWERS[self.scale], true);
-        for (units, &value) in units.iter_mut().zip(values) {
-            let is_exact;
-            (*units, is_exact) = scaled(f64::from_le_bytes(value), power);
-            are_exact &= is_exact;
-        }
-        if !are_exact {
-            return false;
-        }
-        for zeros in [8, 4, 2, 1].into_iter().filter(|&zeros| zeros <= self.scale) {
-            let (power, inverse, zeros) = (POWERS[zeros], POWERS[zeros].recip(), zeros as f64);
-            for (units, scale) in units.iter_mut().zip(&mut scales) {
-                let fewer = rounded(*units * inverse);
-                let has_zeros = (fewer * power == *units) & (*scale >= zeros);
-                (*units, *scale) = if has_zeros { (fewer, *scale - zeros) } else { (*units, *scale) };
+    fn scale_and_trim<const STEPS: usize>(&mut self, values: &[[u8; 8]], steps: [usize; STEPS]) -> bool {
+        const LANES: usize = 64;
+        let (power, full_scale) = (POWERS[self.scale], self.scale as f64);
+        let (mut all_units, mut scales) = ([0; LANES], [0; LANES]);
+        for values in values.chunks(LANES) {
+            let mut inexact = 0u64;
+            for ((whole_units, whole_scale), &value) in all_units.iter_mut().zip(&mut scales).zip(values) {
+                let (mut units, is_exact) = scaled(f64::from_le_bytes(value), power);
+                let mut scale = full_scale;
+                inexact |= u64::from(!is_exact);
+                for zeros in steps {
+                    let fewer = rounded(units * POWERS[zeros].recip());
+                    let has_zeros = (fewer * POWERS[zeros] == units) & (scale >= zeros as f64);
+                    units = select_unpredictable(has_zeros, fewer, units);
+                    scale = select_unpredictable(has_zeros, scale - zeros as f64, scale);
+                }
+                (*whole_units, *whole_scale) = (whole(units), whole(scale));
             }
+            if inexact != 0 {
+                self.batch.clear();
+                return false;
+            }
+            let plain = |(&units, &scale): (&i64, &i64)| Plain { units, scale: scale as u32 };
+            self.batch.extend(all_units[..values.len()].iter().zip(&scales).map(plain));
         }
-        let plain = |(&units, &scale)| Plain { units: whole(units), scale: whole(scale) as u32 };
-        self.batch.extend(units.iter().zip(&scales).map(plain));
         true
     }
 }

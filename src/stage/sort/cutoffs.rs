@@ -56,6 +56,8 @@ struct Groups {
     key_columns: KeyColumns,
     /// The best ranks of each group in order, as many as are to be kept.
     best: Vec<u128>,
+    /// The first bits of the last of those. They rule out most rows, and stay in the cache.
+    rough_cutoffs: Vec<u32>,
 }
 
 impl Forward for Cutoffs<'_> {
@@ -71,20 +73,23 @@ impl Forward for Cutoffs<'_> {
         }
         let numbers = groups.key_columns.number(&batch.keys[..group_width], batch.rows, &mut groups.table);
         groups.best.resize(groups.table.len() * count, u128::MAX);
-        numbers
-            .iter()
-            .for_each(|&number| prefetch(groups.best.as_ptr().wrapping_add((number as usize + 1) * count - 1)));
+        groups.rough_cutoffs.resize(groups.table.len(), u32::MAX);
         let ranks = order.ranks(batch.keys[group_width], batch.rows);
-        let is_contender = numbers.iter().zip(ranks).map(|(&number, rank)| {
-            let best = &mut groups.best[number as usize * count..][..count];
-            let Some(rank) = rank else { return true };
+        let rough = |rank: u128| (rank >> 96) as u32;
+        let is_near = numbers.iter().zip(&ranks).map(|(&it, &rank)| rough(rank) <= groups.rough_cutoffs[it as usize]);
+        let mut rows = rows_where(is_near);
+        rows.iter().for_each(|&row| prefetch(groups.best.as_ptr().wrapping_add(numbers[row] as usize * count)));
+        rows.retain(|&row| {
+            let (group, rank) = (numbers[row] as usize, ranks[row]);
+            let best = &mut groups.best[group * count..][..count];
             let cutoff = best[count - 1];
-            if rank < cutoff {
+            if (1..cutoff).contains(&rank) {
                 // Each place passes the worse of two ranks on, which needs no branch.
                 best.iter_mut().fold(rank, |rank, place| std::mem::replace(place, rank.min(*place)).max(rank));
+                groups.rough_cutoffs[group] = rough(best[count - 1]);
             }
             rank <= cutoff
         });
-        batch.write_only(&rows_where(is_contender), |contenders| sink.write_columns(contenders))
+        batch.write_only(&rows, |contenders| sink.write_columns(contenders))
     }
 }
