@@ -186,6 +186,9 @@ def sort_order(key: str, direction: str) -> str:
 def grouping_question(rng: random.Random) -> Question:
     keys = rng.sample(list(KEYS), rng.choice([0, 1, 1, 2, 3]))
     operations = [random_operation(rng) for _ in range(rng.randint(1, 5))]
+    if not keys:
+        # A command that names no column reads records.
+        operations.append(("count(id)", "count(id)"))
     where, condition = random_filter(rng)
     question = shlex.join(
         [*(["-k", ",".join(keys)] if keys else []), ",".join(ours for ours, _ in operations)]

@@ -61,7 +61,7 @@ impl<'m> Pass<'m> {
         let shows_type = items.map(|column| is_lossless && column.kind == ColumnKind::Json).collect();
         let first =
             self.mapper.heading.get_or_init(|| if substitute.is_some() { schema.heading(chosen) } else { heading });
-        if selection.keeps_rows() && first.header.trim_end() != schema.header.trim_end() {
+        if selection.keeps_rows() && !self.is_like_first_header(schema, &first.header) {
             return Err(fail(format!(
                 "the header {} differs from the first, {}, so the rows cannot be kept as they came; \
                  --to matches the columns by name",
@@ -71,6 +71,14 @@ impl<'m> Pass<'m> {
         }
         let file = path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
         Ok(Binding { selection, columns, file, shows_type, layout: None })
+    }
+
+    /// Whether the rows of this input fit under the `first` header, which may quote its names differently.
+    fn is_like_first_header(&self, schema: &Schema, first: &[u8]) -> bool {
+        let names = schema.every.iter().map(|(name, _)| name.clone()).collect_vec();
+        let has_same_names = *self.mapper.every_name.get_or_init(|| names.clone()) == names;
+        let [own, first] = [&schema.header[..], first].map(|header| header.trim_end());
+        own == first || has_same_names && own.replace("\"", "") == first.replace("\"", "")
     }
 
     /// What `*` stands for in this input: the first input's columns, found by name.

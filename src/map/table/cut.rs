@@ -236,7 +236,8 @@ impl Layout<'_> {
             *last = text.bytes[text.position_of(last)..row.end].trim_ascii_end();
         }
         if row.quoting.escaped || row.quoting.multiline {
-            emitter.encoded_row(row.start, fields, |field, out| self.syntax.decode(text.bytes, field, out))
+            let escaping = emitter.pass.mapper.options.escaping;
+            emitter.encoded_row(row.start, fields, |field, out| self.syntax.decode(text.bytes, field, escaping, out))
         } else {
             emitter.row(row.start, fields, false)
         }

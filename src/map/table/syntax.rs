@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use memchr::{memchr3, memrchr};
 
 use super::rows::{Row, Rows};
+use crate::map::Escaping;
 use crate::os::simd::append;
 use crate::record::blocks::whole_lines;
 use crate::record::scan::LineEnd;
@@ -97,7 +98,8 @@ impl Syntax {
         let mut rows = Rows::new(text, self);
         iter::from_fn(move || {
             let mut cells = Cells::new();
-            let row = rows.next::<false>(|_, field| self.decode(text, field, cells.push_mut(Vec::new())))?;
+            let row = rows
+                .next::<false>(|_, field| self.decode(text, field, Escaping::Backslash, cells.push_mut(Vec::new())))?;
             Some((row, cells))
         })
     }
@@ -121,8 +123,8 @@ impl Syntax {
         spaces.len() >= fewest && !spaces.contains(&false)
     }
 
-    /// Appends what `field`, a slice of `text`, stands for. CRLF becomes LF, as it does on its way through Hadoop.
-    pub fn decode(&self, text: &[u8], mut field: &[u8], out: &mut Vec<u8>) {
+    /// Appends what `field`, a slice of `text`, stands for. In a record, CRLF becomes LF, as it does on its way through Hadoop.
+    pub fn decode(&self, text: &[u8], mut field: &[u8], escaping: Escaping, out: &mut Vec<u8>) {
         let quote = self.quote().filter(|&quote| before(text, field).ends_with(&[quote]));
         let is_special = |byte: u8| {
             [self.quote(), self.escape].contains(&Some(byte))
@@ -130,7 +132,7 @@ impl Syntax {
                 || byte == self.line_end.byte()
         };
         let is_prefix = |first: u8, second: u8| match (first, second) {
-            (b'\r', b'\n') => quote.is_some(),
+            (b'\r', b'\n') => quote.is_some() && escaping != Escaping::Lossless,
             _ if Some(first) == self.escape => is_special(second),
             _ => Some(first) == quote && second == first,
         };
