@@ -5,14 +5,16 @@ use crate::support::{Sandbox, lacks};
 const TOOLS: [&str; 6] = ["mr-combine", "mr-hadoop", "mr-map", "mr-reduce", "mr-run", "mr-sort"];
 
 /// The files that the examples name.
-const INPUTS: [(&str, &str); 18] = [
+const INPUTS: &[(&str, &str)] = &[
     ("auth.log", "login user=ann\n"),
     ("big.txt", "b\na\nb\n"),
     ("book.txt", "to be or not to be\n"),
     ("books/one.txt", "to be\n"),
     ("counts.tsv", "be\t2\nor\t1\n"),
+    ("events.jsonl", "{\"user\":\"ann\",\"ts\":1}\n"),
     ("hdfs/a.txt", "a\n"),
-    ("logs/day.log", "{\"path\":\"/A\",\"status\":500}\n"),
+    ("log.csv", "day,n\n2024-05-01,1\n"),
+    ("logs/day.log", "{\"time\":\"2024-05-01T10:00:00Z\",\"status\":500}\n"),
     ("map.py", "#!/bin/sh\ncat\n"),
     ("monday.csv", "city,price\nOslo,2.50\n"),
     ("monday.tsv", "a\t1\n"),
@@ -21,10 +23,14 @@ const INPUTS: [(&str, &str); 18] = [
     ("pairs.tsv", "a\t1\na\t2\n"),
     ("reduce.py", "#!/bin/sh\ncat\n"),
     ("rows.tsv", "a\tb\t1\t2\n"),
-    ("sales.csv", "city,price,quantity\nOslo,2.50,2\n"),
+    ("sales.csv", "city,name,day,price,quantity,n\nOslo,tea,2024-05-01,2.50,2,2\n"),
     ("sorted/part-00000", "a\t1\n"),
     ("users.csv", "id,name\n1,Ann\n"),
 ];
+
+/// Makes the inputs that are not plain text.
+const PREPARE: &str = "HOME=$PWD; chmod +x nightly.sh; gzip <logs/day.log >logs/old.gz
+                       mr-map csv sales.csv -o sales.parquet";
 
 #[test]
 fn the_examples_in_help_work() {
@@ -32,11 +38,11 @@ fn the_examples_in_help_work() {
         // Help is wrapped to the terminal, which would break an example that is too wide.
         let help = Sandbox::new().ok(&format!("COLUMNS=80 {tool} --help")).replace("\\\n", "").replace("&&\n", "&&");
         let examples = help.split_once("\nExamples:\n").unwrap().1.split("\n\n").next().unwrap();
-        // `make test-mrjob` runs the one that needs mrjob.
-        for example in examples.lines().filter(|example| !example.contains("-r hadoop")) {
+        // A line that ends in a colon is a caption. `make test-mrjob` runs the example that needs mrjob.
+        for example in examples.lines().filter(|line| !line.ends_with(':') && !line.contains("-r hadoop")) {
             assert!(example.contains(tool), "{tool} has the example {example}");
             let sandbox = INPUTS.iter().fold(Sandbox::new(), |sandbox, (name, text)| sandbox.with(name, text));
-            sandbox.ok(&format!("HOME=$PWD; chmod +x nightly.sh; gzip <logs/day.log >logs/old.gz\n{example}"));
+            sandbox.ok(&format!("{PREPARE}\n{example}"));
         }
     }
 }
