@@ -3,7 +3,8 @@
 use crate::error::Result;
 use crate::format::binary::{Binary, BinaryWriter};
 use crate::io::input::{Input, Stream};
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::record::blocks::{Blocks, ReadOptions};
 use crate::record::scan::LineEnd;
 use crate::record::text::{KeyCut, KeyedLines, Layout, LineWriter};

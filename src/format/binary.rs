@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Form, RecordTypes, WritableType, typed, wire};
 use crate::error::Result;
-use crate::io::output::Outlet;
+use crate::io::outlet::Outlet;
 use crate::record::blocks::{Parser, Text};
 use crate::record::{BATCH, Record, Sink};
 

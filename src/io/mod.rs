@@ -8,6 +8,7 @@ mod foreign;
 pub mod glob;
 pub mod input;
 pub mod listing;
+pub mod outlet;
 pub mod output;
 pub mod peek;
 pub mod publish;

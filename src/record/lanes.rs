@@ -49,6 +49,11 @@ impl Turn {
         self.0.as_ref().is_none_or(|(queue, lane)| lock(&queue.state).is_first(*lane))
     }
 
+    /// The number of the stretch that the thread is working on.
+    pub fn stretch(&self) -> u64 {
+        self.0.as_ref().map_or(0, |(queue, lane)| lock(&queue.state).working_on[*lane])
+    }
+
     /// Returns once every earlier stretch is done. The turn lasts until this stretch is.
     pub fn wait(&self) -> Result<()> {
         let Some((queue, lane)) = &self.0 else { return Ok(()) };

@@ -8,7 +8,8 @@ use super::blocks::{Parser, Text, whole_lines};
 use super::scan::{LineEnd, mask_at};
 use super::{Batcher, Record, Sink, Turn, large};
 use crate::error::Result;
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::os::simd::append;
 
 /// Where a line's key ends: at its `fields`th separator, or else with the line.

@@ -9,7 +9,8 @@ use super::page::Copier;
 use super::run::{Run, segments_of};
 use super::window::Windows;
 use crate::error::Result;
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::os::{HUGE_PAGE, lock};
 use crate::record::{Lane, STRETCH, large, run_lanes};
 

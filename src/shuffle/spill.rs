@@ -12,7 +12,8 @@ use super::wrap::Packing;
 use super::wrap::Presorted;
 use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
 use crate::error::{Result, both};
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::os::reserve;
 use crate::record::{Counter, Discard, Record, Sink, Turn, drain, large};
 

@@ -8,7 +8,8 @@ use crate::error::{About, Result};
 use crate::format::form::bad_record;
 use crate::format::{RecordTypes, wire};
 use crate::io::codec::Codec;
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::record::{Record, Sink, Turn};
 
 /// The only sink of its output. The file is whole once this has been finished.

@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use super::Encoder;
 use crate::error::{Error, Result};
-use crate::io::output::{Outlet, Output};
+use crate::io::outlet::Outlet;
+use crate::io::output::Output;
 use crate::os::lock;
 use crate::os::simd::append;
 use crate::record::scan::LineEnd;
