@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from outputs import Bytes, Digest
 
 # A peer that takes this many times as long as the fastest is not run again.
 HOPELESS = 1.5
+# Scripts get the interpreter itself. A version manager's stand-in takes long to start.
+PYTHON_FOLDER = Path(sys.executable).parent
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Runner:
         with TemporaryDirectory(prefix="run-", dir=self.inputs.folder) as folder:
             out, stdout, usage, own_time = (Path(folder, n) for n in ("out", "stdout", "use", "s"))
             env = os.environ | {
-                "PATH": f"{self.binaries}{os.pathsep}{os.environ['PATH']}",
+                "PATH": os.pathsep.join(map(str, [self.binaries, PYTHON_FOLDER, os.environ["PATH"]])),
                 "TMPDIR": folder,
                 "SECONDS_FILE": str(own_time),
                 # Relative names need no quoting, wherever the data folder is.

@@ -15,6 +15,12 @@ use crate::os::simd::prefetch;
 use crate::record::Record;
 use crate::shuffle::Shuffle;
 
+/// Accumulators of more bytes than this are out of the cache.
+const CACHED: usize = 512 << 10;
+/// Those are asked for a few at a time, this many rows ahead. Some processors drop prefetches that come all at once.
+const STEP: usize = 16;
+const AHEAD: usize = 48;
+
 /// What all groups of one operation share.
 pub struct Settings<'a> {
     pub operation: &'a Operation,
@@ -86,22 +92,34 @@ pub fn column<'a, A: Accumulator + 'a>(settings: Settings<'a>) -> Box<dyn Column
     Box::new(Accumulators::<A> { groups: Vec::new(), heap_size: 0, settings })
 }
 
-impl<A: Accumulator> Column for Accumulators<'_, A> {
-    fn resize(&mut self, groups: usize) {
-        self.groups.resize_with(groups, A::default);
-    }
+/// Returns by how many bytes the accumulator has grown.
+#[inline(always)]
+fn add_one(accumulator: &mut impl Accumulator, values: &Values, index: usize, settings: &Settings) -> Result<usize> {
+    let before = accumulator.heap_size();
+    accumulator.add(values, index, settings)?;
+    Ok(accumulator.heap_size().saturating_sub(before))
+}
 
-    fn prefetch(&self, groups: &[u32]) {
-        if size_of_val(&self.groups[..]) > 512 << 10 {
-            groups.iter().for_each(|&group| prefetch(self.groups.as_ptr().wrapping_add(group as usize)));
+#[inline(always)]
+fn fetch<A>(accumulators: &[A], groups: &[u32]) {
+    if size_of_val(accumulators) > CACHED {
+        groups.iter().for_each(|&group| prefetch(accumulators.as_ptr().wrapping_add(group as usize)));
+    }
+}
+
+impl<A: Accumulator> Accumulators<'_, A> {
+    /// Adds the rows from `index` on.
+    #[inline(always)]
+    fn add_rows(&mut self, groups: &[u32], mut index: usize, values: &Values, are_alike: bool) -> Result<()> {
+        let Self { groups: accumulators, heap_size, settings } = self;
+        let (accumulators, plain) = (&mut accumulators[..], &values.plain[..]);
+        // Texts and times have no short cut.
+        if plain.is_empty() || values.moment(0).is_some() {
+            for (index, &group) in groups.iter().enumerate().skip(index) {
+                *heap_size += add_one(&mut accumulators[group as usize], values, index, settings)?;
+            }
+            return Ok(());
         }
-    }
-
-    fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
-        let accumulators = &mut self.groups[..];
-        let plain = &values.plain[..];
-        let are_alike = plain.iter().take(32).map(|number| number.scale).all_equal();
-        let mut index = 0;
         loop {
             // This loop has no call in it, and so keeps everything in registers.
             let rest = groups[index..].iter().zip(plain.get(index..).unwrap_or_default());
@@ -112,12 +130,32 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
             let Some(&group) = groups.get(index) else { return Ok(()) };
             let accumulator = &mut accumulators[group as usize];
             if !(are_alike && plain.get(index).is_some_and(|&number| accumulator.add_plain(number))) {
-                let before = accumulator.heap_size();
-                accumulator.add(values, index, &self.settings)?;
-                self.heap_size += accumulator.heap_size().saturating_sub(before);
+                *heap_size += add_one(accumulator, values, index, settings)?;
             }
             index += 1;
         }
+    }
+}
+
+impl<A: Accumulator> Column for Accumulators<'_, A> {
+    fn resize(&mut self, groups: usize) {
+        self.groups.resize_with(groups, A::default);
+    }
+
+    fn prefetch(&self, groups: &[u32]) {
+        fetch(&self.groups, groups);
+    }
+
+    fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
+        let are_alike = values.plain.iter().take(32).map(|number| number.scale).all_equal();
+        if size_of_val(&self.groups[..]) <= CACHED {
+            return self.add_rows(groups, 0, values, are_alike);
+        }
+        for start in (0..groups.len()).step_by(STEP) {
+            fetch(&self.groups, &groups[groups.len().min(start + AHEAD)..groups.len().min(start + AHEAD + STEP)]);
+            self.add_rows(&groups[..groups.len().min(start + STEP)], start, values, are_alike)?;
+        }
+        Ok(())
     }
 
     fn merge(&mut self, group: usize, mut state: Words) -> Result<()> {
@@ -170,7 +208,7 @@ impl<'a> Columns<'a> {
 
     /// Adds the `values` of each reading, for rows whose group numbers are `groups`.
     pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
-        self.0.iter().for_each(|column| column.prefetch(groups));
+        self.0.iter().for_each(|column| column.prefetch(&groups[..groups.len().min(AHEAD)]));
         self.0
             .iter_mut()
             .zip(&reader.reading_of)

@@ -7,7 +7,7 @@ use super::reader::optional_number;
 use super::{Function, Operation, Operations};
 use crate::decimal::Decimal;
 use crate::error::{Error, Result};
-use crate::time;
+use crate::time::Moment;
 
 /// What a state holds of its values, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,7 +131,7 @@ fn convert(holding: Holding, words: &mut Words, wanted: &Operation, out: &mut Wo
     match wanted.function {
         Function::Count => out.count(count),
         Function::First | Function::Last => out.text(&text),
-        Function::Min | Function::Max if time::instant(&text).is_some() => out.text(text.trim_ascii()),
+        Function::Min | Function::Max if Moment::parse(&text).is_some() => out.text(text.trim_ascii()),
         Function::Mode | Function::Distinct | Function::Unique => {
             out.count(count);
             out.text(&text);

@@ -17,7 +17,7 @@ use super::derive::Derivation;
 use super::{Function, Operation, Operations};
 use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result};
-use crate::os::simd::append;
+use crate::os::simd::{self, append};
 use crate::record::columns::Cells;
 
 const MARK: &[u8] = b"%mr";
@@ -170,7 +170,7 @@ impl<'a> Words<'a> {
         std::iter::from_fn(move || {
             let states = rest?;
             let start = Self(states).block().map_or(0, |block| BLOCK_HEAD + block.len());
-            let length = start + states[start..].iter().take_while(|&&byte| byte != b';').count();
+            let length = simd::find(b';', &states[start..]).map_or(states.len(), |end| start + end);
             rest = states.get(length + 1..);
             Some(Self(&states[..length]))
         })
@@ -189,7 +189,7 @@ impl<'a> Words<'a> {
     }
 
     fn word(&mut self) -> &'a [u8] {
-        let length = self.0.iter().position(|&byte| byte == b' ').unwrap_or(self.0.len());
+        let length = simd::find(b' ', self.0).unwrap_or(self.0.len());
         let word = &self.0[..length];
         self.0 = self.0.get(length + 1..).unwrap_or_default();
         word
@@ -209,6 +209,13 @@ impl<'a> Words<'a> {
     pub fn count(&mut self) -> Result<u64> {
         let count = Plain::parse(self.word()).filter(|count| (1..1 << 48).contains(&count.units) && count.scale == 0);
         count.map(|count| count.units.unsigned_abs()).ok_or_else(damaged)
+    }
+
+    /// The next word's text, which is copied only if it has escapes.
+    pub fn borrowed_text(&mut self) -> Result<Cow<'a, [u8]>> {
+        let (mut before, word) = (*self, self.word());
+        let mut text = Vec::new();
+        if simd::find(b'%', word).is_some() { before.text(&mut text).map(|()| text.into()) } else { Ok(word.into()) }
     }
 
     /// Appends the next word's text to `out`.
@@ -279,8 +286,12 @@ impl<'a> WordWriter<'a> {
 
 /// Spells in hex the bytes that have a meaning in a state, and `also`.
 fn escape(text: &[u8], also: u8, out: &mut Vec<u8>) {
+    let is_special = |byte: u8| (byte <= b' ') | (byte == b'%') | (byte == b';') | (byte == also);
+    if !text.iter().fold(false, |any, &byte| any | is_special(byte)) {
+        return append(out, text);
+    }
     for &byte in text {
-        if byte <= b' ' || byte == b'%' || byte == b';' || byte == also {
+        if is_special(byte) {
             out.extend([b'%', hex_digit(byte >> 4), hex_digit(byte)]);
         } else {
             out.push(byte);

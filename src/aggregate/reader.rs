@@ -19,7 +19,7 @@ use crate::record::columns::{Cells, ColumnBatch, joined};
 use crate::record::context::BadData;
 use crate::record::tag::Tag;
 use crate::record::{Context, Record};
-use crate::time;
+use crate::time::Moment;
 
 /// What `--skip-bad` must leave at least one of.
 const GOOD_RECORD: &str = "a good record to reduce";
@@ -310,8 +310,8 @@ fn parse_texts(reading: Reading, operation: &Operation, values: &mut Values) -> 
             continue;
         }
         let bad = |why| Stop::Bad(index, no_number(operation, text, why));
-        if let Some(instant) = reading.takes_times.then(|| time::instant(text)).flatten() {
-            values.set_instant(index, instant);
+        if let Some(moment) = reading.takes_times.then(|| Moment::parse(text)).flatten() {
+            values.set_moment(index, moment);
         } else if let Some(number) = optional_number(text).map_err(bad)? {
             values.set(index, number);
         }
@@ -322,7 +322,7 @@ fn parse_texts(reading: Reading, operation: &Operation, values: &mut Values) -> 
 #[cold]
 fn no_number(operation: &Operation, text: &[u8], why: NotDecimal) -> String {
     let problem = format!("{operation}: {}", why.explain(text));
-    if time::instant(text).is_some() {
+    if Moment::parse(text).is_some() {
         problem + "; of the operations on numbers only min and max take dates, and epoch(x) gives a date's seconds"
     } else if operation.function.takes_times() && problem.ends_with("number") {
         problem + ", or a date or time in ISO 8601; strptime reads other dates"

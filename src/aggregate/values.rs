@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::decimal::{Decimal, Plain};
+use crate::time::Moment;
 
 /// Either texts or numbers.
 #[derive(Default)]
@@ -12,7 +13,7 @@ pub struct Values<'a> {
     /// The numbers that are not plain. Each stands in `plain` as a missing one, whose units count from 1 into this.
     unusual: Vec<Decimal>,
     /// For the texts that are dates or times, which stand in `plain` as missing numbers. Empty if none is.
-    instants: Vec<Option<i128>>,
+    moments: Vec<Option<Moment>>,
 }
 
 impl Values<'_> {
@@ -20,17 +21,20 @@ impl Values<'_> {
         self.texts.to_mut().clear();
         self.plain.to_mut().clear();
         self.unusual.clear();
-        self.instants.clear();
-    }
-
-    pub fn set_instant(&mut self, index: usize, instant: i128) {
-        self.instants.resize(self.texts.len(), None);
-        self.instants[index] = Some(instant);
+        self.moments.clear();
     }
 
     #[inline(always)]
-    pub fn instant(&self, index: usize) -> Option<i128> {
-        *self.instants.get(index)?
+    pub fn set_moment(&mut self, index: usize, moment: Moment) {
+        if self.moments.is_empty() {
+            self.moments.resize(self.texts.len(), None);
+        }
+        self.moments[index] = Some(moment);
+    }
+
+    #[inline(always)]
+    pub fn moment(&self, index: usize) -> Option<Moment> {
+        *self.moments.get(index)?
     }
 
     /// Replaces the missing number at `index`.

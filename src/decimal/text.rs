@@ -5,7 +5,7 @@ use std::io::Write;
 use num_bigint::{BigInt, Sign};
 
 use super::Decimal::{self, Big, Small};
-use super::Plain;
+use super::{POWERS_OF_TEN, Plain};
 use crate::error::quoted;
 
 /// Wide enough for any `long double`, and small enough that no short text takes long to expand.
@@ -118,6 +118,11 @@ impl Decimal {
     pub fn write(&self, out: &mut Vec<u8>) {
         let start = out.len();
         match self {
+            &Small { units, scale: scale @ 1..=8 }
+                if units.unsigned_abs() < 100_000_000 * POWERS_OF_TEN[scale as usize] as u64 =>
+            {
+                return write_with_point(units, scale, out);
+            }
             Small { units: units @ 0..10, .. } => out.push(b'0' + *units as u8),
             Small { units: units @ 0..100_000_000, .. } => write_word(*units as u64, out),
             Small { units, .. } => crate::os::simd::append(out, itoa::Buffer::new().format(*units).as_bytes()),
@@ -140,6 +145,19 @@ impl std::fmt::Display for Decimal {
         self.write(&mut text);
         formatter.write_str(&String::from_utf8_lossy(&text))
     }
+}
+
+/// Appends a number with up to 8 digits on each side of its point.
+#[inline(always)]
+fn write_with_point(units: i64, scale: u32, out: &mut Vec<u8>) {
+    let (magnitude, power) = (units.unsigned_abs(), POWERS_OF_TEN[scale as usize] as u64);
+    out.push(b'-');
+    out.truncate(out.len() - usize::from(units >= 0));
+    write_word(magnitude / power, out);
+    out.push(b'.');
+    let unused = 8 - scale as usize;
+    out.extend_from_slice(&(eight_digits(magnitude % power) >> (8 * unused)).to_le_bytes());
+    out.truncate(out.len() - unused);
 }
 
 /// Appends up to 8 digits at once.

@@ -79,8 +79,10 @@ impl<'a> Numeral<'a> {
         let end = out.len() + 1 + further as usize;
         out.extend_from_slice(&(if flipped { !word } else { word }).to_be_bytes());
         out.truncate(end);
-        if !fraction.is_empty() {
-            pack_digits([fraction, &[]], direction, out);
+        match fraction.len() {
+            0 => {}
+            1..=8 => pack_few_digits(fraction, direction, out),
+            _ => pack_digits([fraction, &[]], direction, out),
         }
     }
 
@@ -111,6 +113,18 @@ pub(super) fn pack_digits(parts: [&[u8]; 2], direction: Direction, out: &mut Vec
         |index: usize| parts[0].get(index).or_else(|| parts[1].get(index - parts[0].len())).map_or(0, |d| d & 15);
     let pair = |first: usize| 2 * (10 * digit(first) + digit(first + 1)) + u8::from(first + 2 < count);
     out.extend((0..count.div_ceil(2)).map(|index| pair(2 * index) ^ flip));
+}
+
+/// The same for up to eight digits, all at once.
+#[inline(always)]
+fn pack_few_digits(digits: &[u8], direction: Direction, out: &mut Vec<u8>) {
+    let values = u128::from_le_bytes(first_16(digits)) as u64 & 0x0f0f_0f0f_0f0f_0f0f;
+    let pairs = (values * 10 + (values >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let halves = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+    let count = digits.len().div_ceil(2);
+    let code = (2 * (halves | halves >> 16) as u32) | 0x0001_0101 >> (8 * (4 - count));
+    out.extend_from_slice(&(if direction == Direction::Descending { !code } else { code }).to_le_bytes());
+    out.truncate(out.len() - (4 - count));
 }
 
 pub(super) fn without_leading_zeros(digits: &[u8]) -> &[u8] {
@@ -150,11 +164,11 @@ mod tests {
 
     use super::*;
 
-    const NUMBER: &str = "-?0{0,2}(|[0-9]{1,9}|[019]{14,17}|[19]{28,32})(\\.[019]{0,5})?";
+    const NUMBER: &str = "-?0{0,2}(|[0-9]{1,9}|[019]{14,17}|[19]{28,32})(\\.[019]{0,11})?";
 
-    fn millionths(text: &str) -> BigInt {
+    fn scaled(text: &str) -> BigInt {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        format!("{whole}{fraction:0<6}").parse().unwrap()
+        format!("{whole}{fraction:0<12}").parse().unwrap()
     }
 
     proptest! {
@@ -168,7 +182,7 @@ mod tests {
                 out
             };
             for (a, b) in itertools::iproduct!(&texts, &texts) {
-                let order = millionths(a).cmp(&millionths(b));
+                let order = scaled(a).cmp(&scaled(b));
                 let order = if reversed { order.reverse() } else { order };
                 prop_assert_eq!(code(a, 0).cmp(&code(b, 0xff)).is_lt(), order.is_le(), "{} {}", a, b);
             }

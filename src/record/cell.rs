@@ -43,8 +43,12 @@ pub fn escape(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+pub fn has_escapes(cells: &[u8]) -> bool {
+    memchr(ESCAPE, cells).is_some()
+}
+
 pub fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(ESCAPE, cell).is_none() {
+    if !has_escapes(cell) {
         return cell.into();
     }
     let mut parts = cell.split(|&byte| byte == ESCAPE);

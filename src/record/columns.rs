@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{BATCH, Record};
 use crate::decimal::{Decimal, Plain, is_missing};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::os::simd::{append, join};
 
 /// Rows in a usual batch of columns.
@@ -217,17 +217,6 @@ impl ColumnBatch<'_> {
             write(&records).map_err(|error| error.shifted_by(index * BATCH))?;
         }
         Ok(())
-    }
-
-    /// Gives `write` the batch of these `rows` alone.
-    pub fn write_only(&self, rows: &[usize], write: impl FnOnce(&ColumnBatch) -> Result<()>) -> Result<()> {
-        let columns: Vec<_> = self.keys.iter().chain(self.values).map(|cells| cells.picked(rows)).collect();
-        let cells: Vec<_> = columns.iter().map(OwnedCells::cells).collect();
-        let (keys, values) = cells.split_at(self.keys.len());
-        write(&ColumnBatch { rows: rows.len(), keys, values }).map_err(|error| match error {
-            Error::BadRecord { index, problem } => Error::BadRecord { index: rows[index], problem },
-            other => other,
-        })
     }
 
     /// The bytes in all keys and values, and a length that none of them exceeds.

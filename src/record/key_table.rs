@@ -11,7 +11,7 @@ use foldhash::fast::RandomState;
 
 use super::{BATCH, Record};
 use crate::os::release;
-use crate::os::simd::{first_16, prefetch};
+use crate::os::simd::{first_16, prefetch, touch};
 
 /// A key of up to 15 bytes, padded, with its length in the last byte. For a longer one: its place
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
@@ -167,7 +167,7 @@ impl KeyTable {
         let mut unsettled = Unsettled::default();
         for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
             // A small table is kept so empty that a key is nearly always in one of two slots.
-            let slots_for_each = if self.len() < CACHED_KEYS { 8 } else { 3 };
+            let slots_for_each = if self.len() < CACHED_KEYS { 8 } else { 2 };
             if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
                 self.grow();
             }
@@ -234,12 +234,7 @@ impl KeyTable {
             let (first, second) = self.pack(record.key());
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
-        }
-        // In a loop of their own, many more prefetches are under way at once.
-        for hash in &hashes[..records.len()] {
-            // The second slot may be in the next cache line.
-            let home = self.slots.as_ptr().wrapping_add(*hash as usize & mask);
-            [home, home.wrapping_add(1)].into_iter().for_each(prefetch);
+            prefetch(self.slots.as_ptr().wrapping_add(*hash as usize & mask));
         }
         for (group, &hash) in groups.iter_mut().zip(&*hashes) {
             let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
@@ -255,15 +250,13 @@ impl KeyTable {
         // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
         let mut likely = Indices::default();
         for index in missed.iter() {
-            let (place, second) = words(self.keys[groups[index].wrapping_add(1) as usize]);
+            let second = words(self.keys[groups[index].wrapping_add(1) as usize]).1;
             let is_likely = (second >= LONG) & (second == words(packed[index]).1);
-            // For the others, the arena's first byte stands in.
-            let place = select_unpredictable(is_likely, place, 1 << 32);
-            let start = self.arena.as_ptr().wrapping_add(place as u32 as usize);
-            let last = (place >> 32) as usize - 1;
-            [0, last.min(64), last].into_iter().for_each(|offset| prefetch(start.wrapping_add(offset)));
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
+        }
+        for key in likely.iter().map(|index| self.key(groups[index] as usize)) {
+            [0, key.len() / 2, key.len() - 1].into_iter().for_each(|offset| touch(&key[offset]));
         }
         for index in likely.iter() {
             if self.key(groups[index] as usize) != records[index].key() {
@@ -324,7 +317,7 @@ impl KeyTable {
 
     /// Earlier keys are placed first, so the common ones keep their home slots.
     fn grow(&mut self) {
-        let length = self.slots.len() * if self.slots.len() < 1 << 20 { 4 } else { 2 };
+        let length = self.slots.len() * if self.slots.len() < 1 << 18 { 4 } else { 2 };
         self.slots = Vec::new();
         // Fresh pages that are read before they are written fault twice, and stop the other cores.
         self.slots.resize(length, 0);

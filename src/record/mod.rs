@@ -21,6 +21,7 @@ mod owned;
 mod pump;
 mod relay;
 pub mod scan;
+pub mod stored_columns;
 pub mod tag;
 mod tallies;
 pub mod text;

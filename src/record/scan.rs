@@ -1,6 +1,6 @@
 //! Finds separators a block at a time, as a bitmask whose bits are then popped.
 
-use crate::os::simd;
+use crate::os::simd::{self, Vectors};
 
 /// The positions in a text of any of `N` bytes, in order.
 pub struct Marks<'a, const N: usize> {
@@ -57,6 +57,42 @@ fn mask_of_tail<const N: usize>(tail: &[u8], wanted: [u8; N]) -> u64 {
     let mut chunk = [0; 64];
     chunk[..tail.len()].copy_from_slice(tail);
     simd::matches(&chunk, wanted) & ((1 << tail.len()) - 1)
+}
+
+/// The most bytes that [`list`] takes.
+pub const WINDOW: usize = 4 << 10;
+
+/// Lists the positions of `wanted` bytes in `window`. Returns their number, and which of the `others` are there.
+#[inline(always)]
+pub fn list<const N: usize>(
+    vectors: Vectors,
+    window: &[u8],
+    wanted: [u8; N],
+    others: [u8; 2],
+    positions: &mut [u16; WINDOW + 64],
+) -> (usize, [bool; 2]) {
+    let (chunks, tail) = window.as_chunks();
+    let (mut count, mut seen) = (0, [0; 2]);
+    for index in 0..window.len().div_ceil(64) {
+        let [mut mask, first, second] = match chunks.get(index) {
+            Some(it) => {
+                [vectors.matches(it, wanted), vectors.matches(it, [others[0]]), vectors.matches(it, [others[1]])]
+            }
+            None => [mask_of_tail(tail, wanted), mask_of_tail(tail, [others[0]]), mask_of_tail(tail, [others[1]])],
+        };
+        seen = [seen[0] | first, seen[1] | second];
+        let Some(room) = positions[count..].first_chunk_mut() else { unreachable!("there is room for each byte") };
+        let (base, found) = (64 * index as u16, mask.count_ones() as usize);
+        if found <= 4 {
+            for position in &mut room[..4] {
+                (*position, mask) = (base + mask.trailing_zeros() as u16, mask & mask.wrapping_sub(1));
+            }
+        } else {
+            vectors.positions(mask, base, room);
+        }
+        count += found;
+    }
+    (count, seen.map(|mask| mask != 0))
 }
 
 /// How often `byte` occurs in `text`.

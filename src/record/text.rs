@@ -1,16 +1,14 @@
 //! Records as lines of text: a key, a separator and a value.
 
-use std::hint::select_unpredictable;
-
 use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
-use super::scan::{LineEnd, mask_at};
+use super::scan::{LineEnd, WINDOW, list};
 use super::{Batcher, Record, Sink, Turn, large};
 use crate::error::Result;
 use crate::io::outlet::Outlet;
 use crate::io::output::Output;
-use crate::os::simd::append;
+use crate::os::simd::{Vectors, append_rows, widest};
 
 /// Where a line's key ends: at its `fields`th separator, or else with the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +28,7 @@ impl Default for KeyCut {
 impl KeyCut {
     pub const WHOLE_LINE: usize = usize::MAX;
 
+    #[inline(never)]
     pub fn key_length(&self, line: &[u8]) -> usize {
         let end = match self.separator[..] {
             [byte] => memchr::memchr_iter(byte, line).nth(self.fields - 1),
@@ -57,34 +56,58 @@ impl KeyCut {
             [byte] if byte != lf && byte != b'\r' => byte,
             _ => return line_end.lines(text).try_for_each(|line| each(line, self.key_length(line))),
         };
-        // Each line takes the same steps however many separators it has, which keeps branches predictable.
-        let (mut start, mut key_end, mut to_pass) = (0, usize::MAX, self.fields - 1);
-        for base in (0..text.len()).step_by(64) {
-            let (mut ends, mut separators) = (mask_at(text, base, [lf, cr]), mask_at(text, base, [separator]));
-            loop {
-                // The bits up to the next line end, or all if there is none.
-                let in_line = ends ^ ends.wrapping_sub(1);
-                while to_pass > 0 && separators & in_line != 0 {
-                    (separators, to_pass) = (separators & (separators - 1), to_pass - 1);
+        let mut ends = [0; WINDOW + 64];
+        widest(
+            #[inline(always)]
+            move |vectors| {
+                let (mut start, mut separators_end, mut is_simple) = (0, 0, self.fields == 1);
+                // Line ends are listed first. Each line then takes the same steps, which keeps branches predictable.
+                for (base, window) in (0..).step_by(WINDOW).zip(text.chunks(WINDOW)) {
+                    let (count, [has_separator, has_cr]) =
+                        list(vectors, window, [lf, cr], [separator, b'\r'], &mut ends);
+                    if has_separator && self.fields != Self::WHOLE_LINE {
+                        separators_end = base + window.len();
+                    }
+                    is_simple &= !has_cr;
+                    let ends = ends[..count].iter().map(|&end| base + usize::from(end));
+                    if is_simple && has_separator {
+                        for end in ends {
+                            let line = &text[start..end];
+                            each(line, self.key_length_by(vectors, line, &text[start..], (separator, 1)))?;
+                            start = end + 1;
+                        }
+                        continue;
+                    }
+                    for end in ends {
+                        if end > start || !text[..=end].ends_with(b"\r\n") {
+                            let line = line_end.trim(&text[start..end]);
+                            let key_length = match start < separators_end {
+                                true => self.key_length_by(vectors, line, &text[start..], (separator, self.fields)),
+                                false => line.len(),
+                            };
+                            each(line, key_length)?;
+                        }
+                        start = end + 1;
+                    }
                 }
-                if ends == 0 {
-                    let first =
-                        select_unpredictable(separators == 0, usize::MAX, base + separators.trailing_zeros() as usize);
-                    key_end = key_end.min(first);
-                    break;
-                }
-                let end = base + ends.trailing_zeros() as usize;
-                if end > start || !text[..=end].ends_with(b"\r\n") {
-                    let line = line_end.trim(&text[start..end]);
-                    let key_end = key_end.min(base + (separators | ends).trailing_zeros() as usize);
-                    each(line, line.len().min(key_end - start))?;
-                }
-                (start, key_end, to_pass) = (end + 1, usize::MAX, self.fields - 1);
-                (ends, separators) = (ends & !in_line, separators & !in_line);
+                let last = line_end.trim(&text[start..]);
+                if start < text.len() { each(last, self.key_length(last)) } else { Ok(()) }
+            },
+        )
+    }
+
+    /// The same as [`key_length`](Self::key_length) for a `line` that `rest` starts with, and the nth of a separator.
+    #[inline(always)]
+    fn key_length_by(&self, vectors: Vectors, line: &[u8], rest: &[u8], (separator, nth): (u8, usize)) -> usize {
+        if let Some(chunk) = rest.first_chunk() {
+            let mut separators = vectors.matches(chunk, [separator]);
+            (1..nth.min(65)).for_each(|_| separators &= separators.wrapping_sub(1));
+            if let length @ ..64 = line.len().min(separators.trailing_zeros() as usize) {
+                return length;
             }
         }
-        let last = line_end.trim(&text[start..]);
-        if start < text.len() { each(last, last.len().min(key_end - start)) } else { Ok(()) }
+        std::hint::cold_path();
+        self.key_length(line)
     }
 
     /// The key of `line` with all its fields, if it has too few.
@@ -155,31 +178,22 @@ impl<'a> LineWriter<'a> {
     pub fn new(output: &'a Output, turn: Turn, layout: &'a Layout, line_end: LineEnd) -> Self {
         Self { outlet: Outlet::new(output, turn), layout, line_end: line_end.byte() }
     }
-
-    #[inline(always)]
-    fn write_each(&mut self, records: &[Record], print: impl Fn(&mut Vec<u8>, &Record)) -> Result<()> {
-        // A local vector keeps its length in a register.
-        let mut buffer = std::mem::take(&mut self.outlet.buffer);
-        for record in records {
-            print(&mut buffer, record);
-            buffer.push(self.line_end);
-        }
-        self.outlet.buffer = buffer;
-        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
-    }
 }
 
 impl Sink for LineWriter<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
+        let (out, end, records) = (&mut self.outlet.buffer, Some(self.line_end), records.iter());
         match self.layout {
-            Layout::KeyOnly => self.write_each(records, |line, record| append(line, record.key)),
-            Layout::ValueOnly => self.write_each(records, |line, record| append(line, record.value)),
-            Layout::Joined(separator) => self.write_each(records, |line, record| {
-                append(line, record.key);
-                append(line, separator);
-                append(line, record.value);
-            }),
+            Layout::KeyOnly => append_rows(out, records.map(|it| [it.key]), [end]),
+            Layout::ValueOnly => append_rows(out, records.map(|it| [it.value]), [end]),
+            Layout::Joined(separator) if separator.len() <= 1 => {
+                append_rows(out, records.map(|it| [it.key, it.value]), [separator.first().copied(), end]);
+            }
+            Layout::Joined(separator) => {
+                append_rows(out, records.map(|it| [it.key, separator, it.value]), [None, None, end])
+            }
         }
+        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -196,10 +210,12 @@ mod tests {
     proptest! {
         #[test]
         fn one_scan_cuts_keys_as_a_search_of_each_line_does(
-            text in "([a\t\r\n\0]|\r\n|b{50,70}){0,60}",
+            text in "([a\t\r\n\0]|\r\n|b{50,70}){0,60}|([a\t\n]|b{50,70}){0,60}\r?\n?",
+            padding in prop_oneof![Just(0), WINDOW - 100..WINDOW],
             fields in prop::sample::select(vec![1, 2, 3, KeyCut::WHOLE_LINE]),
             line_end in prop::sample::select(vec![LineEnd::Newline, LineEnd::Hadoop, LineEnd::Nul]),
         ) {
+            let text = text.replacen('a', &"a".repeat(padding), 1);
             let (cut, mut found) = (KeyCut { fields, ..KeyCut::default() }, Vec::new());
             let keep = |line, key_length| {
                 found.push((line, key_length));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::kernel::{Kernel, Keys};
-use super::page::{self, Copier, PAGE_SIZE};
+use super::page::{self, Copier, MOST_REPEATS, PAGE_SIZE};
+use super::repeats::{Repeats, Take};
 use super::run::{Run, Segment, Spares, Store};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
@@ -18,6 +19,8 @@ pub struct SortBuffer {
     index: Vec<Entry>,
     /// Each record's partition, if there are several.
     partitions: Vec<u32>,
+    /// Unused under an order of its own, where keys that differ may tie.
+    repeats: Repeats,
     kernel: Kernel,
     spares: Spares,
 }
@@ -29,6 +32,7 @@ impl SortBuffer {
             arena: Vec::new(),
             index: Vec::new(),
             partitions: Vec::new(),
+            repeats: Repeats::default(),
             kernel: Kernel::default(),
             spares: spares.clone(),
         }
@@ -36,10 +40,36 @@ impl SortBuffer {
 
     /// The memory needed to sort what is here.
     pub fn size(&self) -> usize {
-        self.arena.len() + (2 * size_of::<Entry>() + 8) * self.index.len()
+        self.arena.len() + (2 * size_of::<Entry>() + 8) * self.index.len() + self.repeats.size()
     }
 
-    pub fn add(&mut self, records: &[Record]) -> Result<()> {
+    pub fn counts_repeats(&self) -> bool {
+        !self.repeats.is_empty()
+    }
+
+    /// The counter of repeats, and what enters the records that it gives out.
+    fn counter(&mut self) -> (&mut Repeats, impl Take) {
+        let Self { shuffle, arena, index, partitions, repeats, .. } = self;
+        let enter = |record: Record, mut count: usize| {
+            // What a frame stands for stays about as short as a page.
+            let most = MOST_REPEATS.min(PAGE_SIZE >> (record.key.len() + record.value.len()).bit_width()).max(1);
+            while count > 0 {
+                if shuffle.partitions > 1 {
+                    partitions.push(shuffle.partitioner.partition(record.key, shuffle.partitions));
+                }
+                index.push(Entry::new(record.key, arena.len() as u32));
+                frame::push_repeated(arena, record, count.min(most));
+                count = count.saturating_sub(most);
+            }
+        };
+        (repeats, enter)
+    }
+
+    pub fn add(&mut self, mut records: &[Record]) -> Result<()> {
+        if self.shuffle.order.is_none() {
+            let (repeats, enter) = self.counter();
+            records = repeats.count(records, enter);
+        }
         let Shuffle { order, partitioner, partitions, .. } = &self.shuffle;
         if *partitions > 1 {
             self.partitions.extend(records.iter().map(|record| partitioner.partition(record.key, *partitions)));
@@ -72,6 +102,8 @@ impl SortBuffer {
 
     /// Empties the buffer into a run in memory, if it has any records.
     pub fn sort(&mut self) -> Option<Run> {
+        let (repeats, enter) = self.counter();
+        repeats.give_all(&mut { enter });
         if self.index.is_empty() {
             return None;
         }
@@ -79,22 +111,26 @@ impl SortBuffer {
         let (arena, usual_length) = (&self.arena[..], self.arena.len() / self.index.len());
         let mut bytes = self.spares.take(page::most_length(arena.len(), shares.len()));
         let (mut largest_page, mut segments, mut rest) = (0, Vec::new(), &mut self.index[..]);
-        for (partition, records) in shares {
-            let entries = rest.split_off_mut(..records)?;
+        for (partition, frames) in shares {
+            let entries = rest.split_off_mut(..frames)?;
             self.kernel.sort(entries, 0, arena);
             let start = bytes.len() as u64;
-            let mut copier = Copier::default();
+            let (mut copier, mut records) = (Copier::default(), 0);
             for (index, &entry) in entries.iter().enumerate() {
                 if let Some(&ahead) = entries.get(index + 24) {
                     arena.prefetch_frame(ahead, usual_length);
                 }
-                copier.push(&mut bytes, arena.frame(entry));
+                let frame = arena.frame(entry);
+                records += frame.count;
+                copier.push(&mut bytes, frame);
             }
             largest_page = largest_page.max(copier.finish(&mut bytes));
             segments.push(Segment { partition, bytes: start..bytes.len() as u64, records: records as u64 });
         }
-        if self.arena.len() > self.shuffle.largest_buffer() + large::allowance(self.shuffle.threads) {
-            self.arena = Vec::new();
+        if self.arena.len().max(size_of_val(&self.index[..]))
+            > self.shuffle.largest_buffer() + large::allowance(self.shuffle.threads)
+        {
+            *self = Self::new(&self.shuffle, &self.spares);
         }
         self.arena.clear();
         self.index.clear();
@@ -102,7 +138,7 @@ impl SortBuffer {
         Some(Run { store: Store::Memory(Arc::new(bytes)), segments, largest_page })
     }
 
-    /// Orders the index by partition, and lists the partitions that have records with their number.
+    /// Orders the index by partition, and lists the partitions that have frames with their number.
     fn separate_partitions(&mut self) -> Vec<(u32, usize)> {
         if self.partitions.is_empty() {
             return vec![(0, self.index.len())];

@@ -171,7 +171,9 @@ impl Sink for MapOutput<'_, '_, '_> {
             self.cost += METADATA + size;
         }
         self.buffer.add(&records[added..])?;
-        if self.buffer.size() >= self.shuffle.buffer_size(self.cost) {
+        // The longer repeats are counted, the fewer records are sorted, and the less room the runs take.
+        let for_repeats = if self.buffer.counts_repeats() { self.shuffle.memory / 3 } else { 0 };
+        if self.buffer.size() >= self.shuffle.buffer_size(self.cost).max(for_repeats) {
             self.spiller.held.extend(self.buffer.sort());
             // Sort keys take memory that Hadoop's accounting knows nothing of. What then does not
             // fit waits on disk, so that the spill still falls where Hadoop's would.

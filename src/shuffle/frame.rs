@@ -4,7 +4,8 @@
 //! u32: key length (15 bits), whether the next record ties (1), value length (16) | key | value
 //! ```
 //!
-//! Where a length does not fit, the key's is [`LONG`], and both follow as a `u32` each.
+//! Where a length does not fit, the key's is [`LONG`], and both follow as a `u32` each. In that form
+//! the place of the value's length says how many more times the record comes.
 
 use crate::os::simd::append;
 use crate::record::Record;
@@ -17,6 +18,8 @@ pub struct Frame<'a> {
     pub record: Record<'a>,
     /// The next record has the same key. It may have where this is false, too.
     pub ties_next: bool,
+    /// How often the record comes.
+    pub count: usize,
     /// All of the frame.
     pub bytes: &'a [u8],
 }
@@ -26,15 +29,15 @@ pub struct Frame<'a> {
 pub fn read(bytes: &[u8]) -> Frame<'_> {
     let number = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().expect("a frame has its lengths")) as usize;
     let header = number(0);
-    let (start, key_length, value_length) = if header & LONG == LONG {
+    let (start, key_length, value_length, count) = if header & LONG == LONG {
         std::hint::cold_path();
-        (3 * HEADER_SIZE, number(HEADER_SIZE), number(2 * HEADER_SIZE))
+        (3 * HEADER_SIZE, number(HEADER_SIZE), number(2 * HEADER_SIZE), 1 + (header >> 16))
     } else {
-        (HEADER_SIZE, header & LONG, header >> 16)
+        (HEADER_SIZE, header & LONG, header >> 16, 1)
     };
     let bytes = &bytes[..start + key_length + value_length];
     let (key, value) = bytes[start..].split_at(key_length);
-    Frame { record: Record { key, value }, ties_next: header & TIES_NEXT != 0, bytes }
+    Frame { record: Record { key, value }, ties_next: header & TIES_NEXT != 0, count, bytes }
 }
 
 /// Appends the frame whose key and value `fill` appends. That returns where the key ends.
@@ -53,6 +56,18 @@ pub fn push(out: &mut Vec<u8>, record: Record, ties_next: bool) {
     let lengths = [record.key.len(), record.value.len()];
     out.extend_from_slice(&header(lengths, ties_next));
     insert_if_long(out, out.len(), lengths);
+    append(out, record.key);
+    append(out, record.value);
+}
+
+/// Appends one frame for a record that comes `count` times, which is at most 65,536.
+#[inline(always)]
+pub fn push_repeated(out: &mut Vec<u8>, record: Record, count: usize) {
+    if count == 1 {
+        return push(out, record, false);
+    }
+    let header = [LONG | (count - 1) << 16, record.key.len(), record.value.len()];
+    out.extend_from_slice(header.map(|number| (number as u32).to_le_bytes()).as_flattened());
     append(out, record.key);
     append(out, record.value);
 }

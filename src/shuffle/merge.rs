@@ -151,7 +151,14 @@ impl MergeReader<'_, '_> {
             #[inline(always)]
             |frame| {
                 batch.push(frame.record);
-                if batch.len() == BATCH { send(&mut batch) } else { Ok(()) }
+                let mut repeats = frame.count - 1;
+                while batch.len() + repeats >= BATCH {
+                    repeats -= BATCH - batch.len();
+                    batch.resize(BATCH, frame.record);
+                    send(&mut batch)?;
+                }
+                batch.extend(std::iter::repeat_n(frame.record, repeats));
+                Ok(())
             },
         )?;
         send(&mut batch)

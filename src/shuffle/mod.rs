@@ -8,6 +8,7 @@
 //! Two front ends decide when to spill: [`Shuffle::sort`] by the memory budget, on all cores, and
 //! [`Shuffle::collect`] by Hadoop's accounting, which a combiner can see. Everything here compares
 //! plain bytes (`kernel.rs`); another order is encoded into a sort key on the way in (`wrap.rs`).
+//! Records that repeat are sorted once, with their count (`repeats.rs`).
 
 mod buffer;
 mod collect;
@@ -20,6 +21,7 @@ mod merge;
 mod page;
 mod radix;
 pub mod ranges;
+mod repeats;
 mod run;
 mod sort;
 mod sorter;

@@ -1,7 +1,7 @@
 //! The unit in which runs are stored, in memory and on disk alike.
 //!
 //! ```text
-//! u32 length of the frames | u16 their number | u16 offset of the last | frames | signposts
+//! u32 length of the frames | u16 number of records | u16 offset of the last | frames | signposts
 //! ```
 //!
 //! There is a `u16` signpost for every [`STRIDE`] bytes: the offset of the last frame that starts
@@ -20,6 +20,8 @@ pub const PAGE_SIZE: usize = 32 << 10;
 pub const HEADER_SIZE: usize = 8;
 /// What a record weighs beyond its frame, as short ones take more to sort than to hold.
 const RECORD_WEIGHT: usize = 4;
+/// No frame stands for more records, so that those of a page can be counted in 16 bits.
+pub const MOST_REPEATS: usize = PAGE_SIZE / RECORD_WEIGHT / 2;
 const STRIDE: usize = 256;
 
 struct Header {
@@ -78,6 +80,7 @@ impl PageBuilder {
             let ties_next = rest.first().is_some_and(|next| equal(next.key, record.key));
             self.add(
                 out,
+                1,
                 #[inline(always)]
                 |out| frame::push(out, *record, ties_next),
             );
@@ -89,13 +92,13 @@ impl PageBuilder {
     }
 
     #[inline(always)]
-    fn add(&mut self, out: &mut Vec<u8>, write_frame: impl FnOnce(&mut Vec<u8>)) {
+    fn add(&mut self, out: &mut Vec<u8>, records: usize, write_frame: impl FnOnce(&mut Vec<u8>)) {
         if !self.is_open() {
             out.extend([0; HEADER_SIZE]);
             self.start = out.len();
         }
         let place = out.len();
-        (self.last, self.records) = (place - self.start, self.records + 1);
+        (self.last, self.records) = (place - self.start, self.records + records);
         self.signposts[self.last % PAGE_SIZE / STRIDE] = self.last as u16;
         write_frame(out);
         if out.len() - self.start + RECORD_WEIGHT * self.records >= PAGE_SIZE {
@@ -135,7 +138,7 @@ impl<'a> Copier<'a> {
     pub fn push(&mut self, out: &mut Vec<u8>, frame: Frame<'a>) {
         let key = frame.record.key;
         if let Some(previous) = self.waiting.replace(frame) {
-            self.copy(out, previous.bytes, equal(previous.record.key, key));
+            self.copy(out, &previous, equal(previous.record.key, key));
         }
     }
 
@@ -143,20 +146,21 @@ impl<'a> Copier<'a> {
     #[inline(always)]
     pub fn finish(mut self, out: &mut Vec<u8>) -> usize {
         if let Some(last) = self.waiting.take() {
-            self.copy(out, last.bytes, false);
+            self.copy(out, &last, false);
         }
         self.pages.close(out);
         self.pages.largest_page
     }
 
     #[inline(always)]
-    fn copy(&mut self, out: &mut Vec<u8>, frame: &[u8], ties_next: bool) {
+    fn copy(&mut self, out: &mut Vec<u8>, frame: &Frame, ties_next: bool) {
         self.pages.add(
             out,
+            frame.count,
             #[inline(always)]
             |out| {
                 let place = out.len();
-                append(out, frame);
+                append(out, frame.bytes);
                 frame::mark(&mut out[place..], ties_next);
             },
         );

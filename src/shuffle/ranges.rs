@@ -108,11 +108,12 @@ impl<'a> Cutter<'a> {
         while !frames.is_empty() {
             let frame = frame::read(frames);
             frames = &frames[frame.bytes.len()..];
-            if *until_sample == 0 {
+            let mut count = frame.count as u64;
+            while count > *until_sample {
                 self.samples.push(Sample { sort_key: frame.record.key.to_vec(), group: self.group_of(frame.record) });
-                *until_sample = stride;
+                count -= std::mem::replace(until_sample, stride);
             }
-            *until_sample -= 1;
+            *until_sample -= count;
         }
     }
 
@@ -128,11 +129,12 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    /// Cuts `range` into `count` ranges of about the same size, or into fewer if it has too few groups.
-    pub fn cut(&self, range: &SortedRange, count: usize, context: &Context) -> Result<Vec<SortedRange>> {
+    /// Cuts `range` into `count` ranges, or into fewer if it has too few groups. Each is one of at most so many equal
+    /// `shares` of what is left, so with fewer shares than ranges they get smaller towards the end.
+    pub fn cut(&self, range: &SortedRange, count: usize, shares: usize, context: &Context) -> Result<Vec<SortedRange>> {
         let (mut ranges, mut rest) = (Vec::new(), range.clone());
         for left in (2..=count).rev() {
-            let Some(after) = self.after_first_share(&rest, left, context)? else { break };
+            let Some(after) = self.after_first_share(&rest, left.min(shares), context)? else { break };
             rest.records.end = after.records.start;
             rest.samples.end = after.samples.start;
             ranges.push(std::mem::replace(&mut rest, after));

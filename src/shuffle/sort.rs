@@ -15,6 +15,8 @@ use crate::record::{Reader, Record, Sink, Source, Turn, large, pump};
 const SPILL_SHARE: f64 = 0.8;
 /// More runs than this are spilled as one even if they fit, as merging them would be slow.
 const MOST_HELD_RUNS: usize = 1000;
+/// What a record counts for where repeats have left it no bytes of its own.
+const SHORT_RECORD: u64 = 12;
 
 /// Puts a sink in front of each thread's way into a sort. `()` puts none.
 pub trait Front: Sync {
@@ -105,7 +107,8 @@ impl Shared<'_, '_, '_> {
     fn hold(&self, run: Run) -> Result<()> {
         let Shuffle { memory, threads, .. } = *self.shuffle;
         let room = memory.saturating_sub(6 * threads * self.shuffle.largest_buffer()).max(16 << 10) as f64;
-        self.collected.fetch_add(run.size() as usize, Ordering::Relaxed);
+        let records: u64 = run.segments.iter().map(|segment| segment.records).sum();
+        self.collected.fetch_add(run.size().max(SHORT_RECORD * records) as usize, Ordering::Relaxed);
         let mut spiller = lock(&self.spiller);
         spiller.held.push(run);
         let held = resident_size(&spiller.held) as f64;

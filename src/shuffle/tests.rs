@@ -62,8 +62,11 @@ proptest! {
         merge_factor in prop::option::of(2..5usize),
         backwards: bool,
         hadoop: bool,
+        // Records with the same value are counted, unless the value is long.
+        same_values in prop::sample::select(vec![1, 40, 100_000]),
+        least_value in prop::sample::select(vec![0, 99_900]),
     ) {
-        let mut records = (0..count).map(|index| (keys[index * index / 7 % keys.len()].clone(), index)).collect_vec();
+        let mut records = (0..count).map(|index| (keys[index * index / 7 % keys.len()].clone(), least_value + index / same_values)).collect_vec();
         let order = backwards.then(|| Arc::new(Backwards) as Arc<dyn Order>);
         let shuffle = Shuffle { order, partitions, threads, merge_factor, ..shuffle(memory, threads) };
         let input = source(&lines(&records));
@@ -102,6 +105,16 @@ fn a_key_larger_than_many_pieces_stays_in_order_and_in_one_stretch() {
     let stretches = Mutex::default();
     pump(&sorted.partition(0).whole_groups(), 3, &Context::default(), |_| Box::new(Stretches(&stretches, 0))).unwrap();
     assert_eq!(*stretches.lock().unwrap(), [100_000]);
+}
+
+#[test]
+fn a_record_that_repeats_very_often_is_kept_small_and_comes_back_as_often() {
+    let mut records = (0..300_000).map(|index| (["k", "k", "a"][index % 3].to_owned(), index / 250_000)).collect_vec();
+    let sorted = shuffle(1 << 30, 1).sort(&source(&lines(&records))).unwrap();
+    assert!(sorted.runs.iter().map(Run::size).sum::<u64>() < 10_000);
+    assert_eq!(sorted.records(0), 300_000);
+    records.sort();
+    assert!(text_of(&sorted.partition(0), 2) == lines(&records));
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! `min` and `max`, of numbers or of dates and times.
 
+use std::cmp::Ordering;
+use std::hint::select_unpredictable;
+
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words, damaged};
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result, quoted};
-use crate::time;
+use crate::os::simd::append;
+use crate::time::{Moment, UsualTime};
 
 pub type Min = Extreme<false>;
 pub type Max = Extreme<true>;
@@ -21,6 +25,7 @@ pub enum Extreme<const GREATEST: bool> {
         scale: u32,
     },
     Big(Box<Decimal>),
+    UsualTime(UsualTime),
     /// The rough time settles most comparisons without a look at the rest, which is elsewhere in memory.
     Time {
         rough: i32,
@@ -32,16 +37,34 @@ pub enum Extreme<const GREATEST: bool> {
 type Time = (i128, Vec<u8>);
 
 impl<const GREATEST: bool> Extreme<GREATEST> {
-    #[inline]
+    const WINS: Ordering = if GREATEST { Ordering::Greater } else { Ordering::Less };
+
+    #[inline(always)]
+    fn offer_moment(&mut self, moment: Moment, text: &[u8], settings: &Settings) -> Result<()> {
+        match (&mut *self, moment) {
+            (Self::UsualTime(known), Moment::Usual(time)) if let Some(order) = time.order(known) => {
+                *known = select_unpredictable(order == Self::WINS, time, *known);
+            }
+            (Self::Empty, Moment::Usual(time)) => *self = Self::UsualTime(time),
+            _ => return self.offer_time(moment.instant(), text.trim_ascii(), settings),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn offer_time(&mut self, instant: i128, text: &[u8], settings: &Settings) -> Result<()> {
         let minute = (instant >> 36).clamp(i32::MIN.into(), i32::MAX.into()) as i32;
         match self {
             Self::Time { rough, time } => {
-                let order = minute.cmp(rough).then_with(|| (instant, text).cmp(&(time.0, &time.1)));
-                if if GREATEST { order.is_gt() } else { order.is_lt() } {
+                if minute.cmp(rough).then_with(|| (instant, text).cmp(&(time.0, &time.1))) == Self::WINS {
                     (*rough, time.0) = (minute, instant);
                     text.clone_into(&mut time.1);
                 }
+            }
+            &mut Self::UsualTime(known) => {
+                *self = Self::Empty;
+                known.with_text(|text| self.offer_time(Moment::Usual(known).instant(), text, settings))?;
+                self.offer_time(instant, text, settings)?;
             }
             _ if let Some(number) = self.number() => return Err(mixture(text, &number, settings)),
             _ => *self = Self::Time { rough: minute, time: Box::new((instant, text.to_vec())) },
@@ -49,11 +72,18 @@ impl<const GREATEST: bool> Extreme<GREATEST> {
         Ok(())
     }
 
+    /// Gives `take` the text, if this is a date or a time.
+    fn with_time<T>(&self, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        match self {
+            Self::UsualTime(time) => Some(time.with_text(take)),
+            Self::Time { time, .. } => Some(take(&time.1)),
+            Self::Empty | Self::Plain { .. } | Self::Big(_) => None,
+        }
+    }
+
     #[inline]
     fn offer_number(&mut self, number: &Decimal, settings: &Settings) -> Result<()> {
-        if let Self::Time { time, .. } = self {
-            return Err(mixture(&time.1, number, settings));
-        }
+        self.with_time(|time| mixture(time, number, settings)).map_or(Ok(()), Err)?;
         let known = self.number().unwrap_or_else(|| number.clone());
         let mut best = if GREATEST { number.max(&known) } else { number.min(&known) }.clone();
         best.widen(known.scale().max(number.scale()));
@@ -69,7 +99,7 @@ impl<const GREATEST: bool> Extreme<GREATEST> {
         match *self {
             Self::Plain { units, scale } => Some(Decimal::Small { units, scale }),
             Self::Big(ref number) => Some(Decimal::clone(number)),
-            Self::Empty | Self::Time { .. } => None,
+            Self::Empty | Self::UsualTime(_) | Self::Time { .. } => None,
         }
     }
 
@@ -90,10 +120,10 @@ fn mixture(time: &[u8], number: &Decimal, settings: &Settings) -> Error {
 }
 
 impl<const GREATEST: bool> Accumulator for Extreme<GREATEST> {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {
-        match values.instant(index) {
-            Some(instant) => self.offer_time(instant, values.texts[index].trim_ascii(), settings),
+        match values.moment(index) {
+            Some(moment) => self.offer_moment(moment, values.texts[index], settings),
             None => values.number(index).map_or(Ok(()), |number| self.offer_number(&number, settings)),
         }
     }
@@ -109,34 +139,31 @@ impl<const GREATEST: bool> Accumulator for Extreme<GREATEST> {
     }
 
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {
-        let mut text = Vec::new();
         if state.starts_with_date() {
-            state.text(&mut text)?;
-            return self.offer_time(time::instant(&text).ok_or_else(damaged)?, &text, settings);
+            let text = state.borrowed_text()?;
+            return self.offer_moment(Moment::parse(&text).ok_or_else(damaged)?, &text, settings);
         }
         self.offer_number(&state.number()?, settings)
     }
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
-        match std::mem::take(self) {
-            Self::Time { time, .. } => out.text(&time.1),
-            other => other.number().iter().for_each(|number| out.number(number)),
-        }
+        let best = std::mem::take(self);
+        best.with_time(|text| out.text(text));
+        best.number().inspect(|number| out.number(number));
         Ok(Written::All)
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, _: &Settings) -> Result<()> {
-        match std::mem::take(self) {
-            Self::Time { time, .. } => out.extend_from_slice(&time.1),
-            other => other.number().iter().for_each(|number| number.write(out)),
-        }
+        let best = std::mem::take(self);
+        best.with_time(|text| append(out, text));
+        best.number().inspect(|number| number.write(out));
         Ok(())
     }
 
     #[inline(always)]
     fn heap_size(&self) -> usize {
         match self {
-            Self::Empty | Self::Plain { .. } => 0,
+            Self::Empty | Self::Plain { .. } | Self::UsualTime(_) => 0,
             Self::Big(number) => 32 + number.heap_size(),
             Self::Time { time, .. } => 96 + time.1.capacity(),
         }

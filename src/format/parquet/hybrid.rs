@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::fault::{Decoded, cut_short, damaged};
 
 /// A page is followed by this many spare bytes, so that any eight packed numbers can be loaded as whole words.
@@ -36,6 +38,31 @@ pub fn varint(bytes: &mut &[u8]) -> Decoded<usize> {
     let number = bytes[..length].iter().rfold(0, |number, &byte| number << 7 | usize::from(byte & 0x7f));
     *bytes = &bytes[length..];
     Ok(number)
+}
+
+/// Appends `numbers`, each of `width` bits, as one run.
+pub fn write_run(numbers: &[u32], width: u32, out: &mut Vec<u8>) {
+    let repeated = numbers.iter().all_equal_value().ok();
+    let mut header = if repeated.is_some() { numbers.len() << 1 } else { numbers.len().div_ceil(8) << 1 | 1 };
+    while header >= 0x80 {
+        out.push(header as u8 | 0x80);
+        header >>= 7;
+    }
+    out.push(header as u8);
+    if let Some(number) = repeated {
+        return out.extend(&number.to_le_bytes()[..width.div_ceil(8) as usize]);
+    }
+    let end = out.len() + numbers.len().div_ceil(8) * width as usize;
+    let (mut pending, mut bits) = (0, 0);
+    for &number in numbers {
+        (pending, bits) = (pending | u64::from(number) << bits, bits + width);
+        if bits >= 32 {
+            out.extend((pending as u32).to_le_bytes());
+            (pending, bits) = (pending >> 32, bits - 32);
+        }
+    }
+    out.extend(pending.to_le_bytes());
+    out.resize(end, 0);
 }
 
 impl Hybrid {
@@ -168,6 +195,23 @@ fn unpack_groups<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_written_run_reads_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (width, count, is_repeated) in itertools::iproduct!(1..=32, [1, 7, 8, 9, 700], [false, true]) {
+            let mut numbers: Vec<_> = (0..count).map(|_| random.u32(..) >> (32 - width)).collect();
+            if is_repeated {
+                numbers = numbers[..1].repeat(count);
+            }
+            let (mut page, mut read) = (Vec::new(), vec![0; count]);
+            write_run(&numbers, width, &mut page);
+            let mut runs = Hybrid::new(0..page.len(), width as usize).unwrap();
+            page.extend([0; PADDING]);
+            runs.read(&page, &mut read).unwrap();
+            assert_eq!(read, numbers);
+        }
+    }
 
     #[test]
     fn packed_numbers_of_every_width_are_read_from_any_place() {

@@ -4,8 +4,8 @@
 //! file -> pages (decompressed) -> chunk (levels and values) -> flat or nested column -> cells
 //! ```
 //!
-//! The `parquet` crate reads the footer, the page headers and the rarer encodings, and encodes what we write.
-//! The common encodings are decoded here, since its readers take a reference count for each string.
+//! The `parquet` crate reads the footer, the page headers and the rarer encodings, and writes all but texts.
+//! The rest is done here, since the crate takes a reference count for each string.
 
 mod chunk;
 mod column;

@@ -38,7 +38,7 @@ impl<'a> Shares<'a> {
             return Ok(Self { sorted, sorting, ranges: None, loads });
         }
         let cutter = Cutter::new(sorted, 0, sorting.partitioning.partitioner(), reducers, context)?;
-        let mut ranges = cutter.cut(&cutter.whole(), reducers, context)?;
+        let mut ranges = cutter.cut(&cutter.whole(), reducers, reducers, context)?;
         ranges.resize(reducers, SortedRange::default());
         let loads = ranges.iter().map(SortedRange::records).collect();
         Ok(Self { sorted, sorting, ranges: Some((cutter, ranges)), loads })
@@ -111,7 +111,8 @@ impl Attempt<'_> {
                 (&own_cutter, own_cutter.whole())
             }
         };
-        let ranges = cutter.cut(&share, count, context)?;
+        // With the short ranges last, all copies end at about the same time.
+        let ranges = cutter.cut(&share, count, 2 * most_copies, context)?;
 
         let run_copy = |number: usize| {
             let _slot = slots.take(context)?;
@@ -165,7 +166,10 @@ fn group_counter(context: &Context) -> impl Fn(&[Record]) -> Result<()> {
     let last_key = Mutex::new(None::<Vec<u8>>);
     move |records| {
         if let (Some(first), Some(last), mut last_key) = (records.first(), records.last(), lock(&last_key)) {
-            let changes = records.windows(2).filter(|pair| !equal(pair[0].key, pair[1].key)).count();
+            let changes = records
+                .windows(2)
+                .filter(|pair| !std::ptr::eq(pair[0].key, pair[1].key) && !equal(pair[0].key, pair[1].key))
+                .count();
             context.count(Counter::ReduceInputGroups, changes + usize::from(last_key.as_deref() != Some(first.key)));
             last.key.clone_into(last_key.get_or_insert_default());
         }

@@ -17,7 +17,7 @@ mod x86_numbers;
 #[cfg(target_arch = "aarch64")]
 use arm as native;
 pub use native::{Vectors, matches_16, prefetch};
-pub use short::{append, first_16, join};
+pub use short::{append, append_rows, first_16, join};
 #[cfg(target_arch = "x86_64")]
 use x86 as native;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -28,6 +28,15 @@ use {plain as native, plain as short};
 #[inline(always)]
 pub fn widest<R>(work: impl FnOnce(Vectors) -> R) -> R {
     Vectors::detect().run(work)
+}
+
+/// Loads the start of `item` into the cache. In a loop of its own this beats [`prefetch`], since some processors drop
+/// prefetches once about twenty are under way.
+#[inline(always)]
+pub fn touch<T>(item: &T) {
+    const { assert!(size_of::<T>() > 0) };
+    // SAFETY: the byte belongs to `item`, and may be padding.
+    unsafe { std::ptr::from_ref(item).cast::<std::mem::MaybeUninit<u8>>().read_volatile() };
 }
 
 /// A mask with bit `i` set where `chunk[i]` is one of `wanted`, by the instructions that every such processor has.
@@ -140,6 +149,8 @@ mod tests {
                 let [mut joined, mut twin] = [(Vec::new(), [0; 2]), (Vec::new(), [0; 2])];
                 join(&[&[slice, b"a"], &[b"", slice]], &mut joined.1, &mut joined.0);
                 plain::join(&[&[slice, b"a"], &[b"", slice]], &mut twin.1, &mut twin.0);
+                append_rows(&mut joined.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
+                plain::append_rows(&mut twin.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
                 assert_eq!(joined, twin);
             }
         }

@@ -83,6 +83,14 @@ pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     buffer.extend_from_slice(bytes);
 }
 
+pub fn append_rows<'a, const N: usize>(
+    out: &mut Vec<u8>,
+    rows: impl Iterator<Item = [&'a [u8]; N]>,
+    ends: [Option<u8>; N],
+) {
+    rows.for_each(|parts| parts.iter().zip(&ends).for_each(|(part, end)| out.extend(part.iter().chain(end))));
+}
+
 pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
     for (row, end) in ends.iter_mut().enumerate() {
         columns.iter().for_each(|texts| out.extend(texts[row].iter().chain(b"\t")));

@@ -49,6 +49,49 @@ pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// # Safety
+/// `to` has room for `bytes`, and for at least 32.
+#[inline(always)]
+unsafe fn copy(bytes: &[u8], to: *mut u8) {
+    // SAFETY: the page that is read is readable, and the caller vouches for the room.
+    unsafe {
+        if bytes.len() <= 32 && may_overread(bytes, 32) {
+            std::ptr::write_unaligned(to.cast(), load_32(bytes.as_ptr()));
+        } else if !bytes.is_empty() {
+            std::ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len());
+        }
+    }
+}
+
+/// Appends the parts of each row. Each part is followed by its byte of `ends`, if it has one.
+#[inline(always)]
+pub fn append_rows<'a, const N: usize>(
+    out: &mut Vec<u8>,
+    rows: impl Iterator<Item = [&'a [u8]; N]>,
+    ends: [Option<u8>; N],
+) {
+    let (mut start, mut length, mut capacity) = (out.as_mut_ptr(), out.len(), out.capacity());
+    // SAFETY: before each row, there is room for its parts and ends and the excess of the last. All before `length` is written.
+    unsafe {
+        for parts in rows {
+            let room = parts.iter().fold(N + 32, |sum, part| sum + part.len());
+            if capacity - length < room {
+                std::hint::cold_path();
+                out.set_len(length);
+                out.reserve(room);
+                (start, capacity) = (out.as_mut_ptr(), out.capacity());
+            }
+            for index in 0..N {
+                copy(parts[index], start.add(length));
+                length += parts[index].len();
+                start.add(length).write(ends[index].unwrap_or(0));
+                length += usize::from(ends[index].is_some());
+            }
+        }
+        out.set_len(length);
+    }
+}
+
 /// Appends the texts of each row with a tab after each, and notes in `ends` where each row ends.
 pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
     assert!(columns.iter().all(|texts| texts.len() == ends.len()));
@@ -61,11 +104,7 @@ pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
         for (row, end) in ends.iter_mut().enumerate() {
             for texts in columns {
                 let text = *texts.get_unchecked(row);
-                if text.len() <= 32 && may_overread(text, 32) {
-                    std::ptr::write_unaligned(start.add(length).cast(), load_32(text.as_ptr()));
-                } else {
-                    std::ptr::copy_nonoverlapping(text.as_ptr(), start.add(length), text.len());
-                }
+                copy(text, start.add(length));
                 start.add(length + text.len()).write(b'\t');
                 length += text.len() + 1;
             }

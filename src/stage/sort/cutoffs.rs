@@ -1,17 +1,15 @@
-//! Drops the rows of a table that `--head` cannot keep, before their keys are encoded or their cells joined.
+//! Tells which rows of a table `--head` cannot keep, before their keys are encoded or their cells joined.
 //!
 //! A row's rank is a number that follows the order of its first sort key, although keys that differ may share it. A
-//! row is dropped once enough rows of its group have had a strictly better rank.
+//! row is out once enough rows of its group have had a strictly better rank.
 
-use std::cell::RefCell;
+use std::hint::select_unpredictable;
 
-use crate::error::Result;
 use crate::key::natural::ColumnOrder;
-use crate::os::simd::prefetch;
+use crate::os::simd::touch;
 use crate::record::columns::{ColumnBatch, rows_where};
 use crate::record::key_columns::KeyColumns;
 use crate::record::key_table::KeyTable;
-use crate::record::{Forward, Reader, Record, Relay, Sink, Source};
 
 /// With more rows for each group, keeping their ranks in order would take too long.
 pub const MOST_KEPT: usize = 128;
@@ -23,73 +21,90 @@ pub struct Rule<'a> {
     /// How many of the keys make a group. The next one has this `order`.
     pub group_width: usize,
     pub order: &'a ColumnOrder,
-    /// For one thread.
+    /// What one thread has for its cutoffs, and again for the rows that it holds back.
     pub memory: usize,
 }
 
-/// The rows of a source, less some that are not among the first of their group.
-pub struct Contenders<'a> {
-    pub rows: Box<dyn Source + 'a>,
-    pub rule: Rule<'a>,
+/// A row's group and its rank in that.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub struct Standing {
+    group: u32,
+    rank: u128,
 }
 
-impl Source for Contenders<'_> {
-    fn reader(&self) -> Box<dyn Reader + '_> {
-        self.reader_with_leeway(0)
-    }
-
-    fn reader_with_leeway(&self, leeway: u64) -> Box<dyn Reader + '_> {
-        let cutoffs = Cutoffs { rule: self.rule, groups: RefCell::default() };
-        Box::new(Relay::new(self.rows.reader_with_leeway(leeway), cutoffs))
-    }
-}
-
-/// What one thread has seen.
-struct Cutoffs<'a> {
+/// The best ranks that one thread has seen.
+pub struct Cutoffs<'a> {
     rule: Rule<'a>,
-    groups: RefCell<Groups>,
-}
-
-#[derive(Default)]
-struct Groups {
     table: KeyTable,
     key_columns: KeyColumns,
-    /// The best ranks of each group in order, as many as are to be kept.
+    /// Those of each group in order, as many as are to be kept.
     best: Vec<u128>,
     /// The first bits of the last of those. They rule out most rows, and stay in the cache.
-    rough_cutoffs: Vec<u32>,
+    rough: Vec<u32>,
 }
 
-impl Forward for Cutoffs<'_> {
-    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
-        sink.write(records)
+fn rough(rank: u128) -> u32 {
+    (rank >> 96) as u32
+}
+
+impl<'a> Cutoffs<'a> {
+    pub fn new(rule: Rule<'a>) -> Self {
+        Self {
+            rule,
+            table: KeyTable::default(),
+            key_columns: KeyColumns::default(),
+            best: Vec::new(),
+            rough: Vec::new(),
+        }
     }
 
-    fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
-        let Rule { count, group_width, order, memory } = self.rule;
-        let groups = &mut *self.groups.borrow_mut();
-        if groups.table.size() + size_of_val(&groups.best[..]) > memory || groups.table.is_full() {
-            *groups = Groups::default();
-        }
-        let numbers = groups.key_columns.number(&batch.keys[..group_width], batch.rows, &mut groups.table);
-        groups.best.resize(groups.table.len() * count, u128::MAX);
-        groups.rough_cutoffs.resize(groups.table.len(), u32::MAX);
+    pub fn is_full(&self) -> bool {
+        self.table.size() + size_of_val(&self.best[..]) > self.rule.memory || self.table.is_full()
+    }
+
+    /// Takes note of `batch`. Returns the rows that are not out yet, and appends how they stand to `standings`.
+    pub fn enter(&mut self, batch: &ColumnBatch, standings: &mut Vec<Standing>) -> Vec<usize> {
+        let Rule { count, group_width, order, .. } = self.rule;
+        let groups = self.key_columns.number(&batch.keys[..group_width], batch.rows, &mut self.table);
+        self.best.resize(self.table.len() * count, u128::MAX);
+        self.rough.resize(self.table.len(), u32::MAX);
         let ranks = order.ranks(batch.keys[group_width], batch.rows);
-        let rough = |rank: u128| (rank >> 96) as u32;
-        let is_near = numbers.iter().zip(&ranks).map(|(&it, &rank)| rough(rank) <= groups.rough_cutoffs[it as usize]);
-        let mut rows = rows_where(is_near);
-        rows.iter().for_each(|&row| prefetch(groups.best.as_ptr().wrapping_add(numbers[row] as usize * count)));
+        let standing = |row: usize| Standing { group: groups[row], rank: ranks[row] };
+        let mut rows = self.near_enough(batch.rows, standing);
         rows.retain(|&row| {
-            let (group, rank) = (numbers[row] as usize, ranks[row]);
-            let best = &mut groups.best[group * count..][..count];
+            let (group, rank) = (groups[row] as usize, ranks[row]);
+            let best = &mut self.best[group * count..][..count];
             let cutoff = best[count - 1];
             if (1..cutoff).contains(&rank) {
                 // Each place passes the worse of two ranks on, which needs no branch.
-                best.iter_mut().fold(rank, |rank, place| std::mem::replace(place, rank.min(*place)).max(rank));
-                groups.rough_cutoffs[group] = rough(best[count - 1]);
+                best.iter_mut().fold(rank, |rank, place| {
+                    let (better, worse) = select_unpredictable(rank < *place, (rank, *place), (*place, rank));
+                    *place = better;
+                    worse
+                });
+                self.rough[group] = rough(best[count - 1]);
             }
             rank <= cutoff
         });
-        batch.write_only(&rows, |contenders| sink.write_columns(contenders))
+        standings.extend(rows.iter().map(|&row| standing(row)));
+        rows
+    }
+
+    /// Which of some rows that have been entered are still not out.
+    pub fn remaining(&self, standings: &[Standing]) -> Vec<usize> {
+        let mut rows = self.near_enough(standings.len(), |row| standings[row]);
+        let cutoff = |group: u32| self.best[(group as usize + 1) * self.rule.count - 1];
+        rows.retain(|&row| { standings[row].rank } <= cutoff(standings[row].group));
+        rows
+    }
+
+    /// The rows that the rough cutoffs leave. The exact ones are fetched for them.
+    #[inline(always)]
+    fn near_enough(&self, count: usize, standing: impl Fn(usize) -> Standing) -> Vec<usize> {
+        let rows = rows_where((0..count).map(&standing).map(|it| rough(it.rank) <= self.rough[it.group as usize]));
+        let groups = rows.iter().map(|&row| standing(row).group as usize);
+        groups.for_each(|group| touch(&self.best[(group + 1) * self.rule.count - 1]));
+        rows
     }
 }

@@ -1,6 +1,7 @@
 //! The work of `mr-sort`: the shuffle as a command, for lines and for the rows of a table.
 
 mod check;
+mod contenders;
 mod cutoffs;
 mod head;
 mod lines;

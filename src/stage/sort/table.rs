@@ -7,7 +7,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::cutoffs::{Contenders, MOST_KEPT, Rule};
+use super::contenders::{Contenders, Place};
+use super::cutoffs::{MOST_KEPT, Rule};
 use super::head::Grouping;
 use super::parts::Parts;
 use super::split::{Splitter, first_cells, folder_for};
@@ -121,8 +122,9 @@ impl<'a> TableSort<'a> {
         Ok(Self { options: &spec.options, mapper, orders, group_width, split_width, format, contest })
     }
 
-    /// Writes `records` with the codes of their keys in place of the cells.
-    fn encode(&self, records: &[Record], context: &Context, sink: &mut dyn Sink) -> Result<()> {
+    /// Writes `records` with the codes of their keys in place of the cells. Given the place of the `first`, ties
+    /// are settled in the codes.
+    fn encode(&self, records: &[Record], first: Option<Place>, context: &Context, sink: &mut dyn Sink) -> Result<()> {
         let Some(last_order) = self.orders.last() else { return sink.write(records) };
         let columns = self.mapper.final_heading().keys.iter().enumerate();
         let columns =
@@ -144,6 +146,7 @@ impl<'a> TableSort<'a> {
                 self.options.bad_data.reject(context, || Error::BadRecord { index, problem })?;
                 continue;
             }
+            first.inspect(|first| codes.extend((first + index as Place).to_be_bytes()));
             if grouping == Grouping::ByCells {
                 grouping.end_key(first_cells(record.key, self.group_width), &mut codes);
             }
@@ -189,13 +192,14 @@ impl Sortable for TableSort<'_> {
     }
 
     fn source(&self, inputs: Vec<Input>, context: &Context) -> Box<dyn Source + '_> {
-        let mut rows = self.mapper.source(inputs, Start::Top, context);
-        if let Some((count, memory)) = self.contest {
-            let rule = Rule { count, group_width: self.group_width, order: &self.orders[self.group_width], memory };
-            rows = Box::new(Contenders { rows, rule });
-        }
-        let context = context.clone();
-        Box::new(relay(rows, move |records, sink| self.encode(records, &context, sink)))
+        let (rows, context) = (self.mapper.source(inputs, Start::Top, context), context.clone());
+        let Some((count, memory)) = self.contest else {
+            return Box::new(relay(rows, move |records, sink| self.encode(records, None, &context, sink)));
+        };
+        let rule = Rule { count, group_width: self.group_width, order: &self.orders[self.group_width], memory };
+        let encode =
+            move |records: &[Record], first, sink: &mut dyn Sink| self.encode(records, Some(first), &context, sink);
+        Box::new(Contenders::new(rows, rule, Box::new(encode)))
     }
 
     fn line(&self, record: &Record) -> Vec<u8> {

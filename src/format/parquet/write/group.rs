@@ -1,66 +1,96 @@
 //! Encodes the lines of one row group, a chunk for each column.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use itertools::izip;
+use itertools::{Itertools, izip};
 use parquet::basic::TimeUnit;
 use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
-use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type};
+use parquet::data_type::{BoolType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::stored::{self, Stored};
+use super::texts::TextChunk;
 use super::{Typed, each_cell};
 use crate::error::quoted;
 use crate::format::parquet::nested::quote;
 use crate::map::{STRING_MARK, is_json_literal};
 use crate::record::cell;
-use crate::record::columns::ROWS;
+
+/// Lines are cut into cells about this many bytes at a time, and at least this many for each column.
+const BATCH_BYTES: usize = 32 << 10;
+const BYTES_OF_COLUMN: usize = 1 << 10;
+
+enum Encoder<'a> {
+    Texts(Box<TextChunk>),
+    Others(Box<ColumnWriter<'a>>),
+}
 
 /// The pages of each column, with what the footer needs to know of them.
-pub fn encode(typed: &Typed, lines: &Bytes) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
-    let mut chunks: Vec<_> = typed.types.iter().map(|_| TrackedWrite::new(Vec::new())).collect();
-    let mut writers: Vec<_> = izip!(typed.schema.columns(), &mut chunks)
-        .map(|(column, chunk)| {
-            get_column_writer(column.clone(), typed.properties.clone(), Box::new(SerializedPageWriter::new(chunk)))
+pub fn encode(typed: &Typed, mut lines: &[u8]) -> Result<Vec<(Bytes, ColumnCloseResult)>> {
+    let columns = typed.schema.columns();
+    let mut chunks = columns.iter().map(|_| TrackedWrite::new(Vec::new())).collect_vec();
+    let mut encoders = izip!(columns, &typed.types, &mut chunks)
+        .map(|(column, stored, chunk)| match stored {
+            Stored::Text | Stored::Binary | Stored::Json => Encoder::Texts(Box::default()),
+            _ => {
+                let pages = Box::new(SerializedPageWriter::new(chunk));
+                Encoder::Others(get_column_writer(column.clone(), typed.properties.clone(), pages).into())
+            }
         })
-        .collect();
-    let mut cells = vec![Vec::new(); writers.len()];
-    let mut rest = &lines[..];
-    while !rest.is_empty() {
-        let length = memchr::memchr_iter(b'\n', rest).nth(ROWS - 1).map_or(rest.len(), |end| end + 1);
-        each_cell(&rest[..length], |column, cell, ends_row| {
+        .collect_vec();
+    let mut cells = vec![Vec::new(); columns.len()];
+    while !lines.is_empty() {
+        let least = BATCH_BYTES.max(BYTES_OF_COLUMN * columns.len()).min(lines.len() - 1);
+        let batch;
+        (batch, lines) =
+            lines.split_at(memchr::memchr(b'\n', &lines[least..]).map_or(lines.len(), |end| least + end + 1));
+        each_cell(batch, |column, cell, ends_row| {
             cells[column].push(cell);
             if ends_row {
                 cells[column + 1..].iter_mut().for_each(|lacking| lacking.push(b""));
             }
         });
-        for (writer, &stored, cells) in izip!(&mut writers, &typed.types, &mut cells) {
-            write_cells(writer, stored, cells, lines)?;
+        let has_escapes = cell::has_escapes(batch);
+        for (encoder, &stored, cells) in izip!(&mut encoders, &typed.types, &mut cells) {
+            match encoder {
+                Encoder::Texts(chunk) if !has_escapes && stored != Stored::Json => {
+                    chunk.write(cells, &cells.iter().copied().filter(|cell| !cell.is_empty()).collect_vec())?;
+                }
+                Encoder::Texts(chunk) => write_spelled(chunk, stored, cells)?,
+                Encoder::Others(writer) => write_others(writer, stored, cells)?,
+            }
             cells.clear();
         }
-        rest = &rest[length..];
     }
-    let closed: Vec<_> = writers.into_iter().map(ColumnWriter::close).collect::<Result<_>>()?;
-    izip!(chunks, closed).map(|(chunk, closed)| Ok((chunk.into_inner()?.into(), closed))).collect()
+    let close = |(encoder, column): (Encoder, _)| match encoder {
+        Encoder::Texts(chunk) => chunk.close(Arc::clone(column)).map(|(pages, closed)| (Some(pages), closed)),
+        Encoder::Others(writer) => writer.close().map(|closed| (None, closed)),
+    };
+    let closed: Vec<_> = izip!(encoders, columns).map(close).try_collect()?;
+    izip!(chunks, closed)
+        .map(|(chunk, (own, closed))| Ok((own.unwrap_or(chunk.into_inner()?.into()), closed)))
+        .collect()
 }
 
-fn write_cells(writer: &mut ColumnWriter, stored: Stored, cells: &[&[u8]], lines: &Bytes) -> Result<()> {
-    let text = |cell: &[u8]| match cell::unescape(cell.strip_suffix(&[STRING_MARK]).unwrap_or(cell)) {
-        Cow::Borrowed(text) => lines.slice_ref(text),
-        Cow::Owned(text) => text.into(),
-    };
+/// Writes cells that may differ from their texts.
+fn write_spelled(chunk: &mut TextChunk, stored: Stored, cells: &[&[u8]]) -> Result<()> {
+    let texts = cells.iter().filter(|cell| !cell.is_empty()).map(|cell| {
+        let text = cell::unescape(cell.strip_suffix(&[STRING_MARK]).unwrap_or(cell));
+        if stored != Stored::Json || is_json_literal(cell) {
+            return text;
+        }
+        let mut string = Vec::new();
+        quote(&text, &mut string);
+        string.into()
+    });
+    chunk.write(cells, &texts.collect_vec().iter().map(|text| &**text).collect_vec())
+}
+
+fn write_others(writer: &mut ColumnWriter, stored: Stored, cells: &[&[u8]]) -> Result<()> {
     match stored {
-        Stored::Text | Stored::Binary => write::<ByteArrayType>(writer, cells, |cell| Some(text(cell).into())),
-        Stored::Json => write::<ByteArrayType>(writer, cells, |cell| {
-            if is_json_literal(cell) {
-                return Some(text(cell).into());
-            }
-            let mut string = Vec::new();
-            quote(&text(cell), &mut string);
-            Some(string.into())
-        }),
+        Stored::Text | Stored::Binary | Stored::Json => unreachable!("texts have their own encoder"),
         Stored::Boolean => write::<BoolType>(writer, cells, |cell| Some(cell == b"true")),
         Stored::Integer => write::<Int64Type>(writer, cells, |cell| stored::units(cell, 0)?.try_into().ok()),
         Stored::Decimal(scale) => write::<Int64Type>(writer, cells, |cell| stored::units(cell, scale)?.try_into().ok()),

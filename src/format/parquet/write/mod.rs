@@ -6,13 +6,13 @@
 mod group;
 mod stored;
 mod survey;
+mod texts;
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
@@ -77,7 +77,7 @@ impl Writer {
     pub fn new(Means { folder, threads, memory }: &Means) -> Self {
         let spool = Spool(Arc::new(Mutex::new(tempfile::spooled_tempfile_in(GROUP as usize, folder))));
         let name = format!("the rows that wait in {} to become Parquet", folder.display());
-        let lines = Output::encoded(name.clone(), Box::new(spool.clone()));
+        let lines = Output::encoded(name.clone(), Box::new(spool.clone())).with_backlog();
         Self { spool, lines, name, threads: (memory / MEMORY_OF_THREAD).min(*threads).max(1) }
     }
 
@@ -91,7 +91,7 @@ impl Writer {
         let survey = Mutex::new(Survey::new(columns));
         self.for_each_piece(0..self.lines.written(), SURVEYED, &|lines, _| {
             let mut own = Survey::new(columns);
-            own.add_lines(&lines);
+            own.add_lines(lines);
             lock(&survey).merge(&own);
             Ok(())
         })?;
@@ -116,31 +116,30 @@ impl Writer {
     /// Does `work` on all threads for consecutive pieces of `range`, each of about `size` bytes of whole lines.
     fn for_each_piece(&self, range: Range<u64>, size: u64, work: &Work) -> Result<()> {
         let rest = Mutex::new(range);
-        let take = || self.take_lines(&mut lock(&rest), size).about(&self.name);
+        let take = |lines: &mut Vec<u8>| self.take_lines(&mut lock(&rest), size, lines).about(&self.name);
         run_lanes(self.threads, &Context::default(), &|turn| {
             Box::new(LinesLane { take: &take, work, turn, lines: Vec::new() })
         })
     }
 
-    fn take_lines(&self, rest: &mut Range<u64>, size: u64) -> io::Result<Vec<u8>> {
+    fn take_lines(&self, rest: &mut Range<u64>, size: u64, lines: &mut Vec<u8>) -> io::Result<()> {
         let mut spool = lock(&self.spool.0);
         spool.seek(SeekFrom::Start(rest.start))?;
         let length = size.min(rest.end - rest.start) as usize;
-        let mut lines = Vec::with_capacity(length + length / 64);
         lines.resize(length, 0);
-        spool.read_exact(&mut lines)?;
+        spool.read_exact(lines)?;
         if lines.last().is_some_and(|&last| last != b'\n') {
-            BufReader::new(&mut *spool).read_until(b'\n', &mut lines)?;
+            BufReader::new(&mut *spool).read_until(b'\n', lines)?;
         }
         rest.start = rest.end.min(rest.start + lines.len() as u64);
-        Ok(lines)
+        Ok(())
     }
 }
 
-type Work<'a> = dyn Fn(Bytes, &Turn) -> Result<()> + Sync + 'a;
+type Work<'a> = dyn Fn(&[u8], &Turn) -> Result<()> + Sync + 'a;
 
 struct LinesLane<'a> {
-    take: &'a (dyn Fn() -> Result<Vec<u8>> + Sync),
+    take: &'a (dyn Fn(&mut Vec<u8>) -> Result<()> + Sync),
     work: &'a Work<'a>,
     turn: Turn,
     lines: Vec<u8>,
@@ -148,12 +147,12 @@ struct LinesLane<'a> {
 
 impl Lane for LinesLane<'_> {
     fn claim(&mut self) -> Result<bool> {
-        self.lines = (self.take)()?;
+        (self.take)(&mut self.lines)?;
         Ok(!self.lines.is_empty())
     }
 
     fn work(&mut self) -> Result<()> {
-        (self.work)(std::mem::take(&mut self.lines).into(), &self.turn)
+        (self.work)(&self.lines, &self.turn)
     }
 }
 
@@ -171,8 +170,7 @@ impl Typed<'_> {
         let file = SerializedFileWriter::new(ToOutput(output), self.schema.root_schema_ptr(), self.properties.clone());
         let file = Mutex::new(file.map_err(failure)?);
         self.writer.for_each_piece(lines, GROUP, &|lines, turn| {
-            let chunks = group::encode(self, &lines).map_err(failure)?;
-            drop(lines);
+            let chunks = group::encode(self, lines).map_err(failure)?;
             turn.wait()?;
             let mut file = lock(&file);
             let mut group = file.next_row_group().map_err(failure)?;

@@ -56,6 +56,11 @@ impl Survey {
 
     pub fn add_lines(&mut self, lines: &[u8]) {
         let is_all_utf8 = str::from_utf8(lines).is_ok();
+        if is_all_utf8 && self.0.iter().all(|seen| seen.kind == ColumnKind::Text) {
+            let mut last = 0;
+            each_cell(lines, |column, _, _| last = last.max(column));
+            return self.widen(last + 1);
+        }
         each_cell(lines, |column, cell, _| {
             if column >= self.0.len() {
                 self.widen(column + 1);

@@ -1,5 +1,7 @@
 //! Dates and times, in the spellings that leave no doubt which number is the day and which the month.
 
+mod usual;
+
 use bstr::ByteSlice;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime, Config, PosixCustom};
@@ -7,6 +9,7 @@ use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::usual::UsualTime;
 use crate::decimal::Decimal;
 use crate::error::quoted;
 
@@ -23,10 +26,27 @@ pub struct Stamp {
     pub offset: Option<Offset>,
 }
 
-/// The nanoseconds since 1970 of ISO 8601 text. A date is its midnight, and a time without a zone is in UTC.
-#[inline]
-pub fn instant(text: &[u8]) -> Option<i128> {
-    Stamp::parse_iso(text.trim_ascii()).map(|stamp| stamp.since_epoch().as_nanos())
+/// A date or a time in ISO 8601, to be compared with others.
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    Usual(UsualTime),
+    Other(Stamp),
+}
+
+impl Moment {
+    #[inline(always)]
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let text = text.trim_ascii();
+        UsualTime::parse(text).map(Self::Usual).or_else(|| Stamp::parse_iso(text).map(Self::Other))
+    }
+
+    /// The nanoseconds since 1970. A date is its midnight, and a time without a zone is in UTC.
+    pub fn instant(self) -> i128 {
+        match self {
+            Self::Usual(usual) => usual.stamp().since_epoch().as_nanos(),
+            Self::Other(stamp) => stamp.since_epoch().as_nanos(),
+        }
+    }
 }
 
 /// The zone of a name such as `Asia/Tokyo`, or of an offset such as `+09:00`.
@@ -64,27 +84,8 @@ impl Stamp {
     #[inline]
     fn parse_iso(text: &[u8]) -> Option<Self> {
         match text.get(4)? {
-            b'-' | b'/' => Self::parse_usual(text).or_else(|| Self::parse_unusual(text)),
+            b'-' | b'/' => UsualTime::parse(text).map(UsualTime::stamp).or_else(|| Self::parse_unusual(text)),
             _ if text.get(8) == Some(&b'T') => Self::parse_unusual(text),
-            _ => None,
-        }
-    }
-
-    /// Reads `2026-03-01`, perhaps with `T09:30:00` and a `Z`.
-    #[inline]
-    fn parse_usual(text: &[u8]) -> Option<Self> {
-        let pair = |tens: u8, ones: u8| {
-            (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
-        };
-        let [c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = *text else { return None };
-        let year = i16::from(pair(c0, c1)?) * 100 + i16::from(pair(y0, y1)?);
-        let date = Date::new(year, pair(m0, m1)?, pair(d0, d1)?).ok()?;
-        match *rest {
-            [] => Some(Self { date, time: None, offset: None }),
-            [b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref zone @ ..] if matches!(zone, [] | [b'Z']) => {
-                let time = Time::new(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?, 0).ok()?;
-                Some(Self { date, time: Some(time), offset: (!zone.is_empty()).then_some(Offset::UTC) })
-            }
             _ => None,
         }
     }
@@ -222,8 +223,6 @@ impl Stamp {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn respelled(text: &str) -> Option<String> {
@@ -250,14 +249,7 @@ mod tests {
         for text in ["03/04/2026", "2026-02-30", "1772323200000", "2026-03-01x", "", "-9223372036854775808"] {
             assert_eq!(respelled(text), None);
         }
-        assert_eq!(instant(b"20260301"), None);
-        assert_eq!(instant(b"1970-01-01T01:00:01+01:00"), Some(NANOSECONDS.into()));
-    }
-
-    proptest! {
-        #[test]
-        fn the_short_way_agrees_with_jiff(text in "[0-9]{4}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-5][0-9]:[0-5][0-9]Z?)?") {
-            prop_assert_eq!(Stamp::parse_usual(text.as_bytes()), Stamp::parse_unusual(text.as_bytes()));
-        }
+        assert!(Moment::parse(b"20260301").is_none());
+        assert_eq!(Moment::parse(b"1970-01-01T01:00:01+01:00").map(Moment::instant), Some(NANOSECONDS.into()));
     }
 }
