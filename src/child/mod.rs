@@ -6,6 +6,7 @@
 pub mod command;
 pub mod findings;
 mod group;
+mod nap;
 mod pace;
 mod pipe;
 mod stderr;

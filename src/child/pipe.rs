@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
 use super::Pace;
+use super::nap::Naps;
 use crate::error::Error;
 use crate::io::codec::Encoder;
 use crate::os::pipe::{self, PollFlags};
@@ -60,7 +61,7 @@ impl SharedByPipes {
         let file = File::from(end.into());
         ioctl_fionbio(&file, true)?;
         pipe::enlarge(&file, capacity);
-        Ok(Pipe { file: Arc::new(file), watch: self.clone(), left: None })
+        Ok(Pipe { naps: Naps::new(pipe::capacity(&file)), file: Arc::new(file), watch: self.clone(), left: None })
     }
 }
 
@@ -69,14 +70,21 @@ impl SharedByPipes {
 pub struct Pipe {
     file: Arc<File>,
     watch: SharedByPipes,
+    naps: Naps,
     /// Once the run is over, how much of what had been written by then is still to be read.
     left: Option<usize>,
 }
 
 impl Pipe {
-    fn moved(&self, count: usize) -> usize {
+    fn moved(&mut self, count: usize) -> usize {
         let _ = self.watch.context.tick();
+        self.naps.note(count);
         count
+    }
+
+    fn wait(&mut self, event: PollFlags) -> io::Result<()> {
+        self.naps.take();
+        pipe::wait(&self.file, event).map(drop)
     }
 
     fn written(&self) -> u64 {
@@ -117,7 +125,7 @@ impl Read for Pipe {
                 _ => {}
             }
             match self.file.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::IN)?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(PollFlags::IN)?,
                 count => {
                     let count = count?;
                     self.left = self.left.map(|left| left.saturating_sub(count));
@@ -143,7 +151,7 @@ impl Write for Pipe {
                 None => {}
             }
             match self.file.write(step) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = pipe::wait(&self.file, PollFlags::OUT)?,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(PollFlags::OUT)?,
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
                 count => {
                     let count = count?;

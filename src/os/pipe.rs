@@ -21,6 +21,14 @@ pub fn enlarge(pipe: impl AsFd, capacity: usize) {
     let _ = (pipe, capacity);
 }
 
+/// The bytes that `pipe` is sure to hold.
+pub fn capacity(pipe: impl AsFd) -> usize {
+    #[cfg(target_os = "linux")]
+    return rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(0);
+    #[cfg(not(target_os = "linux"))]
+    (pipe, 16 << 10).1
+}
+
 /// Whether `event` came within [`PATIENCE`].
 pub fn wait(pipe: impl AsFd, event: PollFlags) -> io::Result<bool> {
     let patience = Timespec { tv_sec: 0, tv_nsec: PATIENCE.subsec_nanos().into() };

@@ -34,6 +34,18 @@ impl SpillRule {
         self.key_size.of(record.key) + self.value_size.of(record.value)
     }
 
+    fn size_of_all(&self, records: &[Record]) -> usize {
+        let lengths = records.iter().map(|record| (record.key.len(), record.value.len()));
+        let lengths = lengths.fold((0, 0), |(sum, bits), (key, value)| (sum + key + value, bits | key | value));
+        let any_size = || records.iter().map(|record| self.size_of(record)).sum();
+        self.usual_size(records.len(), lengths).unwrap_or_else(any_size)
+    }
+
+    /// The size of `count` records in the usual case, where every key and value is text with a count of one byte.
+    fn usual_size(&self, count: usize, (bytes, longest): (usize, usize)) -> Option<usize> {
+        (longest < 128 && [self.key_size, self.value_size] == [Size::Text; 2]).then_some(bytes + 2 * count)
+    }
+
     /// Counts Hadoop's map output bytes for the records of a sink or a source.
     pub fn metered<'a, T>(&'a self, records: T, context: &'a Context) -> Relay<T, impl Forward + use<'a, T>> {
         Relay::new(records, Meter { rule: self, context })
@@ -46,16 +58,8 @@ struct Meter<'a> {
 }
 
 impl Meter<'_> {
-    /// The size of `count` records in the usual case, where every key and value is text with a count of one byte.
-    fn usual_size(&self, count: usize, (bytes, longest): (usize, usize)) -> Option<usize> {
-        (longest < 128 && [self.rule.key_size, self.rule.value_size] == [Size::Text; 2]).then_some(bytes + 2 * count)
-    }
-
     fn measure(&self, records: &[Record]) -> Result<()> {
-        let lengths = records.iter().map(|record| (record.key.len(), record.value.len()));
-        let lengths = lengths.fold((0, 0), |(sum, bits), (key, value)| (sum + key + value, bits | key | value));
-        let any_size = || records.iter().map(|record| self.rule.size_of(record)).sum();
-        self.context.count(Counter::MapOutputBytes, self.usual_size(records.len(), lengths).unwrap_or_else(any_size));
+        self.context.count(Counter::MapOutputBytes, self.rule.size_of_all(records));
         Ok(())
     }
 }
@@ -66,7 +70,7 @@ impl Forward for Meter<'_> {
     }
 
     fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
-        match self.usual_size(batch.rows, batch.lengths()) {
+        match self.rule.usual_size(batch.rows, batch.lengths()) {
             Some(size) => self.context.count(Counter::MapOutputBytes, size),
             None => batch.write_records(|records| self.measure(records))?,
         }
@@ -143,20 +147,16 @@ struct MapOutput<'a, 'scope, 'env> {
 }
 
 impl MapOutput<'_, '_, '_> {
-    fn spill(&mut self) -> Result<()> {
-        self.spiller.held.extend(self.buffer.sort());
-        self.cost = 0;
-        self.spiller.spill(self.combiner.map_or(Pass::Copy, Pass::Combine))
+    /// The cost at which Hadoop spills.
+    fn limit(&self) -> usize {
+        (self.rule.buffer as f32 * self.rule.percent) as usize
     }
-}
 
-impl Sink for MapOutput<'_, '_, '_> {
-    fn write(&mut self, records: &[Record]) -> Result<()> {
-        let limit = (self.rule.buffer as f32 * self.rule.percent) as usize;
+    fn add_and_spill(&mut self, records: &[Record]) -> Result<()> {
         let mut added = 0;
         for (index, record) in records.iter().enumerate() {
             let size = self.rule.size_of(record);
-            if self.cost + METADATA >= limit || self.cost + METADATA + size > self.rule.buffer {
+            if self.cost + METADATA >= self.limit() || self.cost + METADATA + size > self.rule.buffer {
                 self.buffer.add(&records[added..index])?;
                 added = index;
                 self.spill()?;
@@ -170,7 +170,25 @@ impl Sink for MapOutput<'_, '_, '_> {
             }
             self.cost += METADATA + size;
         }
-        self.buffer.add(&records[added..])?;
+        self.buffer.add(&records[added..])
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.spiller.held.extend(self.buffer.sort());
+        self.cost = 0;
+        self.spiller.spill(self.combiner.map_or(Pass::Copy, Pass::Combine))
+    }
+}
+
+impl Sink for MapOutput<'_, '_, '_> {
+    fn write(&mut self, records: &[Record]) -> Result<()> {
+        let cost = self.cost + METADATA * records.len() + self.rule.size_of_all(records);
+        if cost < self.limit().min(self.rule.buffer) {
+            self.cost = cost;
+            self.buffer.add(records)?;
+        } else {
+            self.add_and_spill(records)?;
+        }
         // The longer repeats are counted, the fewer records are sorted, and the less room the runs take.
         let for_repeats = if self.buffer.counts_repeats() { self.shuffle.memory / 3 } else { 0 };
         if self.buffer.size() >= self.shuffle.buffer_size(self.cost).max(for_repeats) {

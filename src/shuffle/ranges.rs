@@ -131,16 +131,25 @@ impl<'a> Cutter<'a> {
 
     /// Cuts `range` into `count` ranges, or into fewer if it has too few groups. Each is one of at most so many equal
     /// `shares` of what is left, so with fewer shares than ranges they get smaller towards the end.
-    pub fn cut(&self, range: &SortedRange, count: usize, shares: usize, context: &Context) -> Result<Vec<SortedRange>> {
-        let (mut ranges, mut rest) = (Vec::new(), range.clone());
-        for left in (2..=count).rev() {
-            let Some(after) = self.after_first_share(&rest, left.min(shares), context)? else { break };
-            rest.records.end = after.records.start;
-            rest.samples.end = after.samples.start;
-            ranges.push(std::mem::replace(&mut rest, after));
-        }
-        ranges.push(rest);
-        Ok(ranges)
+    /// A cut is only made when its range is asked for.
+    pub fn cut(
+        &self,
+        range: SortedRange,
+        count: usize,
+        shares: usize,
+        context: &Context,
+    ) -> impl Iterator<Item = Result<SortedRange>> {
+        let mut uncut = Some(range);
+        (1..=count).rev().map_while(move |left| {
+            let mut first = uncut.take()?;
+            let after = if left > 1 { self.after_first_share(&first, left.min(shares), context) } else { Ok(None) };
+            Some(after.map(|after| {
+                uncut = after.inspect(|after| {
+                    (first.records.end, first.samples.end) = (after.records.start, after.samples.start)
+                });
+                first
+            }))
+        })
     }
 
     /// What is left of `range` without the first of so many `shares`.

@@ -1,14 +1,13 @@
 //! A reduce attempt: its share of the sorted records, and the ways in which a reducer runs on that.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use super::attempt::Attempt;
 use super::record_file::RecordFile;
 use super::slots::CopySlots;
-use crate::error::{Error, Result, both};
+use crate::error::{Result, both};
 use crate::job::plan::{ReduceStrategy, Sharing, Sorting, Step};
 use crate::os::simd::equal;
 use crate::os::{lock, threads};
@@ -38,7 +37,7 @@ impl<'a> Shares<'a> {
             return Ok(Self { sorted, sorting, ranges: None, loads });
         }
         let cutter = Cutter::new(sorted, 0, sorting.partitioning.partitioner(), reducers, context)?;
-        let mut ranges = cutter.cut(&cutter.whole(), reducers, reducers, context)?;
+        let mut ranges: Vec<_> = cutter.cut(cutter.whole(), reducers, reducers, context).collect::<Result<_>>()?;
         ranges.resize(reducers, SortedRange::default());
         let loads = ranges.iter().map(SortedRange::records).collect();
         Ok(Self { sorted, sorting, ranges: Some((cutter, ranges)), loads })
@@ -112,39 +111,37 @@ impl Attempt<'_> {
             }
         };
         // With the short ranges last, all copies end at about the same time.
-        let ranges = cutter.cut(&share, count, 2 * most_copies, context)?;
+        let ranges = Mutex::new(cutter.cut(share, count, 2 * most_copies, context).enumerate());
+        let next_range = || lock(&ranges).next();
 
-        let run_copy = |number: usize| {
+        let run_copy = |number: usize, range: SortedRange| {
             let _slot = slots.take(context)?;
             let folder = self.new_folder(&format!("work{number}"))?;
             let mut output = RecordFile::create(&self.scratch)?;
             let copy = self.stage_in(reducer, Some(&folder), number)?;
-            self.run_reducer(&*copy, &cutter.merge(&ranges[number], context), &mut output)?;
+            self.run_reducer(&*copy, &cutter.merge(&range, context), &mut output)?;
             output.close()
         };
-        let next = AtomicUsize::new(0);
         thread::scope(|scope| {
             let (sender, outputs) = mpsc::channel();
-            for _ in 0..most_copies.min(ranges.len()) {
-                let (sender, next, ranges, run_copy) = (sender.clone(), &next, &ranges, &run_copy);
+            for _ in 0..most_copies.min(count) {
+                let (sender, next_range, run_copy) = (sender.clone(), &next_range, &run_copy);
                 threads::spawn_or_run(scope, move || {
-                    while let number = next.fetch_add(1, Ordering::Relaxed)
-                        && number < ranges.len()
-                    {
-                        let _ = sender.send((number, run_copy(number).inspect_err(|_| context.cancel())));
+                    while let Some((number, range)) = next_range() {
+                        let output = range.and_then(|range| run_copy(number, range));
+                        let _ = sender.send((number, output.inspect_err(|_| context.cancel())));
                     }
                 });
             }
             drop(sender);
-            join_in_order(outputs, ranges.len(), part, context)
+            join_in_order(outputs, part, context)
         })
     }
 }
 
-/// Writes `count` numbered outputs to `part`, each as soon as those before it have come.
+/// Writes numbered outputs to `part`, each as soon as those before it have come.
 fn join_in_order(
     outputs: mpsc::Receiver<(usize, Result<RecordFile>)>,
-    count: usize,
     part: &mut dyn Sink,
     context: &Context,
 ) -> Result<()> {
@@ -158,7 +155,7 @@ fn join_in_order(
             joined += 1;
         }
     }
-    outcome.and(if joined == count { Ok(()) } else { Err(Error::Cancelled) })
+    outcome
 }
 
 /// Makes the function for a [`tap`] that counts runs of equal keys.
