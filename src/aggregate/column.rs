@@ -107,10 +107,17 @@ fn fetch<A>(accumulators: &[A], groups: &[u32]) {
     }
 }
 
+/// Whether the first numbers of a batch have as many decimals as each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scales {
+    Alike,
+    Mixed,
+}
+
 impl<A: Accumulator> Accumulators<'_, A> {
     /// Adds the rows from `index` on.
     #[inline(always)]
-    fn add_rows(&mut self, groups: &[u32], mut index: usize, values: &Values, are_alike: bool) -> Result<()> {
+    fn add_rows(&mut self, groups: &[u32], mut index: usize, values: &Values, scales: Scales) -> Result<()> {
         let Self { groups: accumulators, heap_size, settings } = self;
         let (accumulators, plain) = (&mut accumulators[..], &values.plain[..]);
         // Texts and times have no short cut.
@@ -123,13 +130,17 @@ impl<A: Accumulator> Accumulators<'_, A> {
         loop {
             // This loop has no call in it, and so keeps everything in registers.
             let rest = groups[index..].iter().zip(plain.get(index..).unwrap_or_default());
-            index += match are_alike {
-                true => rest.take_while(|&(&group, &number)| accumulators[group as usize].add_alike(number)).count(),
-                false => rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count(),
+            index += match scales {
+                Scales::Alike => {
+                    rest.take_while(|&(&group, &number)| accumulators[group as usize].add_alike(number)).count()
+                }
+                Scales::Mixed => {
+                    rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count()
+                }
             };
             let Some(&group) = groups.get(index) else { return Ok(()) };
             let accumulator = &mut accumulators[group as usize];
-            if !(are_alike && plain.get(index).is_some_and(|&number| accumulator.add_plain(number))) {
+            if !(scales == Scales::Alike && plain.get(index).is_some_and(|&number| accumulator.add_plain(number))) {
                 *heap_size += add_one(accumulator, values, index, settings)?;
             }
             index += 1;
@@ -148,12 +159,13 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
 
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
         let are_alike = values.plain.iter().take(32).map(|number| number.scale).all_equal();
+        let scales = if are_alike { Scales::Alike } else { Scales::Mixed };
         if size_of_val(&self.groups[..]) <= CACHED {
-            return self.add_rows(groups, 0, values, are_alike);
+            return self.add_rows(groups, 0, values, scales);
         }
         for start in (0..groups.len()).step_by(STEP) {
             fetch(&self.groups, &groups[groups.len().min(start + AHEAD)..groups.len().min(start + AHEAD + STEP)]);
-            self.add_rows(&groups[..groups.len().min(start + STEP)], start, values, are_alike)?;
+            self.add_rows(&groups[..groups.len().min(start + STEP)], start, values, scales)?;
         }
         Ok(())
     }

@@ -112,6 +112,10 @@ impl<'a> ValueReader<'a> {
             let mut end = records.len();
             let mut stop = None;
             for (&(reading, operation), values) in self.readings.iter().zip(&mut values) {
+                // Among states, this short cut would read the same records again after each.
+                if start == 0 && self.fill_with_numbers(reading, &records[..end], values) {
+                    continue;
+                }
                 if let Err(found @ (Stop::State(index) | Stop::Bad(index, _))) =
                     self.fill(reading, operation, &records[start..end], values)
                 {
@@ -169,6 +173,18 @@ impl<'a> ValueReader<'a> {
         number.len() <= MAX_DIGITS && (self.numbers_lack_separator || self.find(number).is_none())
     }
 
+    /// Reads the values if all are plain numbers, and so neither states nor several fields. Returns whether they are.
+    fn fill_with_numbers<'r>(&self, reading: Reading, records: &[Record<'r>], values: &mut Values<'r>) -> bool {
+        let is_first_field = reading.field.unwrap_or(1) == 1 && self.numbers_lack_separator;
+        let start_as_numbers = || records.iter().take(4).all(|record| Plain::parse(record.value).is_some());
+        if !(reading.numeric && is_first_field && start_as_numbers()) {
+            return false;
+        }
+        let texts = values.texts.to_mut();
+        texts.extend(records.iter().map(|record| record.value));
+        Plain::parse_column(texts, values.plain.to_mut())
+    }
+
     /// Reads the values of `records` up to the first that is bad or a state.
     fn fill<'r>(
         &self,
@@ -182,17 +198,6 @@ impl<'a> ValueReader<'a> {
             let untagged =
                 records.iter().position(|record| Tag::read(record.value, &self.aggregation.separator).is_none());
             return untagged.map_or(Ok(()), |index| Err(Stop::Bad(index, join::untagged(records[index].value))));
-        }
-        // A value that is a plain number is neither a state nor several fields.
-        let is_first_field = reading.field.unwrap_or(1) == 1 && self.numbers_lack_separator;
-        let start_as_numbers = || records.iter().take(4).all(|record| Plain::parse(record.value).is_some());
-        if reading.numeric && is_first_field && start_as_numbers() {
-            let texts = values.texts.to_mut();
-            texts.extend(records.iter().map(|record| record.value));
-            if Plain::parse_column(texts, values.plain.to_mut()) {
-                return Ok(());
-            }
-            values.clear();
         }
         let texts = values.texts.to_mut();
         texts.reserve(records.len());

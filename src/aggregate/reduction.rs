@@ -9,6 +9,7 @@ use super::reduce::{Reducer, Stretches};
 use super::top::Top;
 use crate::error::Result;
 use crate::key::Order;
+use crate::os::limits;
 use crate::record::text::Layout;
 use crate::record::{Counter, MakeSink, Record, Sink, Source, Turn, counted, pump, tap};
 use crate::shuffle::{Shuffle, Sorted, TieOrder};
@@ -52,7 +53,9 @@ impl Reduction {
     /// Half the memory is left for group tables and, later, for large groups.
     pub fn sort(&self, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
         let aggregation = &self.aggregation;
-        let half = Shuffle { memory: shuffle.memory / 2, ..shuffle.clone() };
+        // Each thread has a table of its own, so one that has no core would only add to what is sorted.
+        let threads = shuffle.threads.min(limits::cores().max(2));
+        let half = Shuffle { memory: shuffle.memory / 2, threads, ..shuffle.clone() };
         let front = BeforeSort::new(aggregation, &half);
         let ties = if aggregation.operations.depend_on_order() { TieOrder::AsInInput } else { TieOrder::Any };
         half.sort_through(source, ties, &front)

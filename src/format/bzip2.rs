@@ -43,6 +43,13 @@ struct Lines {
     drops_first: bool,
 }
 
+/// How far a search for a terminator may go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    OwnText,
+    EndOfFile,
+}
+
 impl Lines {
     /// Appends a block to `text`; false if there is none.
     fn load(&mut self) -> io::Result<bool> {
@@ -54,9 +61,8 @@ impl Lines {
         Ok(is_own.is_some())
     }
 
-    /// The end of the first terminator that starts at `from` or later, or else of the file. With
-    /// `own_only` there is none once the search has passed the split's own text.
-    fn boundary(&mut self, mut from: usize, own_only: bool) -> io::Result<Option<usize>> {
+    /// The end of the first terminator that starts at `from` or later, or else of the file.
+    fn boundary(&mut self, mut from: usize, reach: Reach) -> io::Result<Option<usize>> {
         loop {
             let rest = &self.text[from..];
             let (end, longest) = match &self.delimiter {
@@ -74,7 +80,7 @@ impl Lines {
                 return Ok(Some(from + end));
             }
             from += rest.len().saturating_sub(longest - 1);
-            if own_only && self.own_end.is_some_and(|own_end| from >= own_end) {
+            if reach == Reach::OwnText && self.own_end.is_some_and(|own_end| from >= own_end) {
                 return Ok(None);
             }
             if !self.load()? {
@@ -85,14 +91,14 @@ impl Lines {
 
     fn refill(&mut self) -> io::Result<()> {
         let start = if std::mem::take(&mut self.drops_first) {
-            let Some(start) = self.boundary(0, true)? else { return Ok(()) };
+            let Some(start) = self.boundary(0, Reach::OwnText)? else { return Ok(()) };
             start
         } else {
             self.text.clear();
             self.load()?;
             0
         };
-        let end = if let Some(own_end) = self.own_end { self.boundary(own_end, false)? } else { None };
+        let end = if let Some(own_end) = self.own_end { self.boundary(own_end, Reach::EndOfFile)? } else { None };
         self.unread = start..end.unwrap_or(self.text.len()).max(start);
         Ok(())
     }

@@ -8,19 +8,24 @@ use std::os::unix::fs::FileExt;
 use rustix::io::{pwritev, retry_on_intr};
 
 use super::codec::Encoder;
+use crate::os::reserve;
 
 const PIECE: usize = 128 << 10;
+/// A file that has grown to the first size is given disk space ahead of its writes: as much again, up to the second size.
+const RESERVED: [u64; 2] = [4 << 20, 32 << 20];
 
 pub struct Aligned {
     file: File,
     /// The end of the last whole piece, and the bytes that follow it.
     offset: u64,
     begun: Vec<u8>,
+    /// Where the space ends that has been found for it.
+    reserved: u64,
 }
 
 impl Aligned {
     pub fn new(file: File) -> Self {
-        Self { file, offset: 0, begun: Vec::new() }
+        Self { file, offset: 0, begun: Vec::new(), reserved: 0 }
     }
 }
 
@@ -29,6 +34,11 @@ impl Write for Aligned {
         // What does not end a piece waits for the bytes that do.
         let (whole, rest) = bytes.split_at(bytes.len().saturating_sub((self.begun.len() + bytes.len()) % PIECE));
         if !whole.is_empty() {
+            let end = self.offset + (self.begun.len() + whole.len()) as u64;
+            if end > self.reserved.max(RESERVED[0]) {
+                self.reserved = end + end.min(RESERVED[1]);
+                reserve(&self.file, self.offset..self.reserved);
+            }
             let parts = [&self.begun[..], whole];
             let mut written = retry_on_intr(|| pwritev(&self.file, &parts.map(IoSlice::new), self.offset))?;
             for part in parts {
@@ -42,9 +52,14 @@ impl Write for Aligned {
         Ok(bytes.len())
     }
 
-    /// Writes the last piece as far as it goes.
+    /// Writes the last piece as far as it goes, and gives back the space after it.
     fn flush(&mut self) -> io::Result<()> {
-        self.file.write_all_at(&self.begun, self.offset)
+        self.file.write_all_at(&self.begun, self.offset)?;
+        if std::mem::take(&mut self.reserved) > 0 {
+            self.file.set_len(self.offset + self.begun.len() as u64)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -59,6 +74,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_large_file_keeps_no_more_space_than_it_needs() {
+        let file = tempfile::tempfile().unwrap();
+        let mut aligned = Box::new(Aligned::new(file.try_clone().unwrap()));
+        (0..5).for_each(|_| aligned.write_all(&vec![1; 1_000_000]).unwrap());
+        aligned.finish().unwrap();
+        let metadata = file.metadata().unwrap();
+        assert_eq!(metadata.len(), 5_000_000);
+        assert!(std::os::unix::fs::MetadataExt::blocks(&metadata) * 512 < 5_500_000);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(30))]

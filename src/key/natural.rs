@@ -6,7 +6,7 @@ use super::number::Numeral;
 use super::{Order, float};
 use crate::decimal::{Decimal, is_missing};
 use crate::error::Result;
-use crate::os::simd::first_16;
+use crate::os::simd::{first_16, split};
 use crate::record::columns::Cells;
 
 /// The first byte of a cell's [code]. The last one stays last when the others are reversed.
@@ -28,7 +28,7 @@ pub struct GroupOrder;
 
 impl Order for GroupOrder {
     fn encode(&self, key: &[u8], out: &mut Vec<u8>) {
-        for cell in key.split(|&byte| byte == b'\t') {
+        for cell in split(b'\t', key) {
             if !encode_number(cell, Ties::OnlyIfSame, out) {
                 encode_text(TEXT, cell, out);
             }
@@ -170,6 +170,9 @@ const ABOVE_WHOLE: u8 = PLAIN_WHOLE + 1;
 /// Appends the code of `cell` if all of it is a number, and returns whether it is.
 #[inline(always)]
 fn encode_number(cell: &[u8], ties: Ties, out: &mut Vec<u8>) -> bool {
+    if cell.first().is_none_or(|&first| first > b'9') {
+        return false;
+    }
     let number = Numeral::parse(cell);
     if !number.rest.is_empty() || !number.has_digits() {
         let may_be_number =

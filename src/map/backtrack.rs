@@ -48,7 +48,7 @@ struct Run {
     stops: Option<[u8; 2]>,
     least: usize,
     most: usize,
-    is_greedy: bool,
+    greed: Greed,
     /// The byte that the next steps must start with, if that is plain to see.
     next: Option<u8>,
 }
@@ -186,7 +186,7 @@ impl Attempt<'_> {
     }
 
     fn try_each_end(&mut self, run: &Run, index: usize, mut ends: Range<usize>) -> Result<Option<usize>, GaveUp> {
-        while let Some(end) = if run.is_greedy { ends.next_back() } else { ends.next() } {
+        while let Some(end) = if run.greed == Greed::Most { ends.next_back() } else { ends.next() } {
             if (run.next.is_none() || self.line.get(end) == run.next.as_ref())
                 && let Some(found) = self.go_on(index, end)?
             {
@@ -203,8 +203,15 @@ fn starts_with(bytes: &[u8], text: &[u8]) -> bool {
     bytes.len() >= text.len() && bytes.iter().zip(text).all(|(a, b)| a == b)
 }
 
+/// Which length a run tries first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Greed {
+    Most,
+    Least,
+}
+
 impl Run {
-    fn step(hir: &Hir, least: usize, most: usize, is_greedy: bool) -> Option<Step> {
+    fn step(hir: &Hir, least: usize, most: usize, greed: Greed) -> Option<Step> {
         let mut class = [false; 256];
         let bytes = match hir.kind() {
             HirKind::Class(Class::Bytes(bytes)) => bytes.clone(),
@@ -221,7 +228,7 @@ impl Run {
             [first, second] => Some([first, second]),
             _ => None,
         };
-        Some(Step::Run(Box::new(Self { class, stops, least, most, is_greedy, next: None })))
+        Some(Step::Run(Box::new(Self { class, stops, least, most, greed, next: None })))
     }
 
     #[inline(always)]
@@ -245,12 +252,13 @@ fn compile(hir: &Hir, steps: &mut Vec<Step>) -> Option<()> {
     match hir.kind() {
         HirKind::Empty => {}
         HirKind::Literal(literal) => steps.push(Step::Text(literal.0.clone())),
-        HirKind::Class(_) => steps.push(Run::step(hir, 1, 1, true)?),
+        HirKind::Class(_) => steps.push(Run::step(hir, 1, 1, Greed::Most)?),
         HirKind::Look(Look::Start) => steps.push(Step::Start),
         HirKind::Look(Look::End) => steps.push(Step::End),
         HirKind::Look(_) => return None,
         HirKind::Repetition(Repetition { min, max, greedy, sub }) => {
-            match (Run::step(sub, *min as usize, max.map_or(usize::MAX, |max| max as usize), *greedy), min, max) {
+            let greed = if *greedy { Greed::Most } else { Greed::Least };
+            match (Run::step(sub, *min as usize, max.map_or(usize::MAX, |max| max as usize), greed), min, max) {
                 (Some(run), ..) => steps.push(run),
                 (None, 0, Some(1)) if *greedy => compile_choices(&[Hir::clone(sub), Hir::empty()], steps)?,
                 _ => return None,

@@ -1,7 +1,7 @@
 //! The `regex` cutter. A row holds the match, its groups, and then the line.
 
 use super::Pattern;
-use super::emit::Emitter;
+use super::emit::{Emitter, Fields};
 use super::expr::Field;
 use super::heading::Schema;
 use crate::error::Result;
@@ -92,7 +92,7 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
                     };
                     row[group] = &line[range.unwrap_or_default()];
                 }
-                emitter.row(text.position_of(line), &row, plain)?;
+                emitter.row(text.position_of(line), &row, Fields::plain_if(plain))?;
             }
         }
         // Where most lines match, the skipper would only search them twice.

@@ -11,7 +11,7 @@ use itertools::{Itertools, izip};
 
 use super::Pass;
 use super::bind::Binding;
-use super::emit::{Emitter, RowBatch};
+use super::emit::{Emitter, Fields, RowBatch};
 use super::expr::{Field, FieldColumns, listed};
 use super::heading::Schema;
 use super::json::value::write_field;
@@ -197,7 +197,7 @@ fn emit_rows(fields: &[Member], batches: &[Batch], rows: Range<usize>, emitter: 
         let fields = cells.iter().map(|&cells| part(cells, start..end)).collect_vec();
         let columns = FieldColumns { rows: end - start, fields: &fields };
         let position_of = &|row| rows.start + start + row;
-        emitter.columns(RowBatch { columns, raw_rows: &[], plain: false, position_of })?;
+        emitter.columns(RowBatch { columns, raw_rows: &[], known: Fields::Unchecked, position_of })?;
         start = end;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::emit::Emitter;
+use super::emit::{Emitter, Fields};
 use super::pattern::require_utf8;
 use crate::error::{Error, Result};
 use crate::os::simd::append;
@@ -49,7 +49,7 @@ impl Words {
         }
         self.each(bytes, line_end, |word| {
             emitter.raw_row = word;
-            emitter.row(text.position_of(word), &[word], true)
+            emitter.row(text.position_of(word), &[word], Fields::Plain)
         })
     }
 
@@ -70,7 +70,7 @@ impl Words {
                 starts.push(joined.len());
                 append(&mut joined, word);
                 if let Some(first) = starts.len().checked_sub(self.ngrams) {
-                    emitter.build(text.position_of(line), |_| &joined[starts[first]..], true)?;
+                    emitter.build(text.position_of(line), |_| &joined[starts[first]..], Fields::Plain)?;
                 }
                 joined.push(b' ');
                 Ok(())
@@ -173,7 +173,7 @@ pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<(
         Some((value, batch)) if plain => lines.try_for_each(|key| batch.push(Record { key, value })),
         _ => lines.try_for_each(|line| {
             emitter.raw_row = line;
-            emitter.row(text.position_of(line), &[line], plain)
+            emitter.row(text.position_of(line), &[line], Fields::plain_if(plain))
         }),
     }
 }

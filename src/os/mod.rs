@@ -86,11 +86,11 @@ pub fn start_write_back(file: impl AsFd) {
     let _ = file;
 }
 
-/// Finds disk space for the first `size` bytes of `file` at once, which is quicker than block by block.
+/// Finds disk space for these `bytes` of `file` at once, which is quicker than block by block.
 /// Where that fails, writing finds the space or tells why not.
-pub fn reserve(file: impl AsFd, size: u64) {
+pub fn reserve(file: impl AsFd, bytes: std::ops::Range<u64>) {
     #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size);
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, bytes.start, bytes.end - bytes.start);
     #[cfg(not(target_os = "linux"))]
-    let _ = (file, size);
+    let _ = (file, bytes);
 }

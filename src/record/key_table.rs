@@ -11,7 +11,7 @@ use foldhash::fast::RandomState;
 
 use super::{BATCH, Record};
 use crate::os::release;
-use crate::os::simd::{first_16, prefetch, touch};
+use crate::os::simd::{first_16, prefetch};
 
 /// A key of up to 15 bytes, padded, with its length in the last byte. For a longer one: its place
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
@@ -22,6 +22,9 @@ pub const ABSENT: u32 = u32::MAX;
 
 /// A table of fewer keys stays in the second-level cache.
 const CACHED_KEYS: usize = 1 << 12;
+
+/// A long key is asked for while one this many before it is compared.
+const KEYS_AHEAD: usize = 12;
 
 const LONG: u64 = 0xff << 56;
 /// Equal to no key; what an empty slot leads to, and what a forgotten key becomes.
@@ -255,10 +258,14 @@ impl KeyTable {
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
         }
-        for key in likely.iter().map(|index| self.key(groups[index] as usize)) {
-            [0, key.len() / 2, key.len() - 1].into_iter().for_each(|offset| touch(&key[offset]));
-        }
+        let mut ahead = likely.iter().map(|index| self.key(groups[index] as usize)).map(|key| {
+            [0, key.len() / 2, key.len() - 1]
+                .into_iter()
+                .for_each(|offset| prefetch(key.as_ptr().wrapping_add(offset)));
+        });
+        ahead.by_ref().take(KEYS_AHEAD).for_each(drop);
         for index in likely.iter() {
+            ahead.next();
             if self.key(groups[index] as usize) != records[index].key() {
                 unlikely.push_if(true, index);
             }

@@ -37,7 +37,7 @@ impl Index {
     pub fn visit<'p>(&mut self, key_range: &'p KeyRange, mut visit: impl FnMut(Frame<'p>) -> Result<()>) -> Result<()> {
         let frames = key_range.slices.iter().map(Slice::frames).collect_vec();
         if key_range.runs == 1 || key_range.key_goes_on {
-            return frames.iter().try_for_each(|frames| visit_from(frames, true, &mut visit));
+            return frames.iter().try_for_each(|frames| visit_from(frames, Extent::All, &mut visit));
         }
         let entries = self.sort(&key_range.slices, &frames);
         let usual_length = frames.iter().map(|frames| frames.len()).sum::<usize>() / entries.len().max(1);
@@ -45,7 +45,7 @@ impl Index {
             if let Some(&ahead) = entries.get(index + 16) {
                 frames.prefetch_frame(ahead, usual_length);
             }
-            visit_from(locate(&frames, entry), false, &mut visit)?;
+            visit_from(locate(&frames, entry), Extent::Ties, &mut visit)?;
         }
         Ok(())
     }
@@ -88,13 +88,19 @@ impl Index {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    All,
+    Ties,
+}
+
 /// Visits the first of `frames`, and then all the others or those that tie with it.
 #[inline(always)]
-fn visit_from<'a>(mut frames: &'a [u8], all: bool, visit: &mut impl FnMut(Frame<'a>) -> Result<()>) -> Result<()> {
+fn visit_from<'a>(mut frames: &'a [u8], extent: Extent, visit: &mut impl FnMut(Frame<'a>) -> Result<()>) -> Result<()> {
     loop {
         let frame = frame::read(frames);
         frames = &frames[frame.bytes.len()..];
-        let is_last = !(all | frame.ties_next) || frames.is_empty();
+        let is_last = !((extent == Extent::All) | frame.ties_next) || frames.is_empty();
         visit(frame)?;
         if is_last {
             return Ok(());

@@ -51,8 +51,8 @@ use run::{Run, segments_of};
 
 /// With less than this, the buffers that each thread has whatever the budget would exceed it.
 const MEMORY_FOR_A_THREAD: usize = 48 << 20;
-/// From this size on, what the system spends on a file is worth some effort to save.
-const LARGE_FILE: u64 = 4 << 20;
+/// From this size on, what the system spends on removing a run is worth a thread.
+const LARGE_RUN: u64 = 4 << 20;
 
 /// How records are to be sorted, and with what means.
 #[derive(Clone, Debug)]
@@ -127,9 +127,9 @@ impl Sorted {
 }
 
 impl Drop for Sorted {
-    /// To remove large files takes a tenth of the time of the sort that wrote them, so threads share that too.
+    /// To remove large runs takes up to a tenth of the time of the sort that wrote them, so threads share that too.
     fn drop(&mut self) {
-        let large = self.runs.iter().filter(|run| run.is_on_disk() && run.size() >= LARGE_FILE).count();
+        let large = self.runs.iter().filter(|run| run.size() >= LARGE_RUN).count();
         let runs = Mutex::new(&mut self.runs);
         let remove = || std::iter::from_fn(|| lock(&runs).pop()).for_each(drop);
         thread::scope(|scope| {

@@ -10,11 +10,10 @@ use super::run::{Run, Segment, Spares, Store, resident_size, segments_of};
 use super::window::Wrapping;
 use super::wrap::Packing;
 use super::wrap::Presorted;
-use super::{Combiner, LARGE_FILE, Shuffle, Sorted};
+use super::{Combiner, Shuffle, Sorted};
 use crate::error::{Result, both};
 use crate::io::outlet::Outlet;
 use crate::io::output::Output;
-use crate::os::reserve;
 use crate::record::{Counter, Discard, Record, Sink, Turn, drain, large};
 
 /// The most runs that are merged at once, whatever the memory.
@@ -163,9 +162,6 @@ impl Shuffle {
     ) -> Written {
         let size = runs.iter().map(Run::size).sum();
         let (scratch_file, file) = self.scratch.create(name, size)?;
-        if size >= LARGE_FILE && !matches!(pass, Pass::Combine(_)) {
-            reserve(&file, size);
-        }
         let output = Output::new(scratch_file.path.display().to_string(), file, None)?;
         let (mut segments, mut disordered, mut largest_page) = (Vec::new(), false, 0);
         for partition in partitions {

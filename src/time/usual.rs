@@ -47,7 +47,7 @@ impl UsualTime {
                 let time = u64::from_be_bytes([0, 0, 0, 0, 0, pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?]);
                 let (nanoseconds, zone) = if let [b'.', digits @ ..] = rest { fraction(digits)? } else { (0, rest) };
                 let length = (text.len() - zone.len()) as u8;
-                let zone = ZONES.iter().position(|known| *known == zone)? as u8;
+                let zone = ZONES.iter().position(|known| known.iter().eq(zone))? as u8;
                 Self { pairs: date | time, nanoseconds, spelling: Spelling { length, has_t: mark == b'T', zone } }
             }
             _ => return None,

@@ -153,7 +153,8 @@ fn of_two_racing_jobs_one_wins_whole() {
 
 #[test]
 fn a_full_disk_is_a_clear_error() {
-    let sandbox = sandbox("").with("in/a", "line\n".repeat(100_000)).with("pids", "");
+    let sandbox =
+        sandbox("").with("in/a", (0..100_000).map(|line| format!("{line}\n")).collect::<String>()).with("pids", "");
     for (options, place) in [("", "spill0.out"), ("-reducer NONE", "part-0000")] {
         sandbox.fails(&format!("ulimit -f 20; {JOB} -mapper cat {options}"), 1, &[place, "File too large"]);
         assert_nothing_is_left(&sandbox);

@@ -1,10 +1,10 @@
 //! JSON Lines: one object for each row.
 
 use super::lines::LineFormat;
-use super::{cells, unnamed_column, with_distinct_names};
+use super::{halves, unnamed_column, with_distinct_names};
 use crate::error::quoted;
 use crate::map::is_json_literal;
-use crate::os::simd::append;
+use crate::os::simd::{append, split};
 use crate::record::Record;
 use crate::record::cell::{self, Column, ColumnKind};
 use crate::record::text::Layout;
@@ -34,14 +34,22 @@ impl LineFormat for Json {
 
     fn write_row(&self, layout: &Layout, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
         let members = self.members.as_ref()?;
-        for (index, cell) in cells(layout, record).enumerate() {
-            out.push(if index == 0 { b'{' } else { b',' });
-            let (name, kind) = match members.get(index) {
-                Some(known) => known,
-                None => &member(&unnamed_column(index))?,
-            };
-            append(out, name);
-            write_value(cell, *kind, out)?;
+        let mut index = 0;
+        for half in halves(layout, record) {
+            let is_plain = is_plain(half);
+            for cell in split(b'\t', half) {
+                out.push(if index == 0 { b'{' } else { b',' });
+                let (name, kind) = match members.get(index) {
+                    Some(known) => known,
+                    None => &member(&unnamed_column(index))?,
+                };
+                append(out, name);
+                match kind {
+                    ColumnKind::Text if is_plain && !cell.is_empty() => write_plain(cell, out),
+                    _ => write_value(cell, *kind, out)?,
+                }
+                index += 1;
+            }
         }
         out.push(b'}');
         Ok(())
@@ -59,14 +67,28 @@ fn write_value(cell: &[u8], kind: ColumnKind, out: &mut Vec<u8>) -> Result<(), S
         ColumnKind::Json if is_json_literal(cell) => {
             out.extend(cell::unescape(cell).iter().map(|&byte| byte.max(b' ')))
         }
-        _ if cell.iter().fold(true, |all, byte| all & matches!(byte, b' ' | b'!' | b'#'..=b'[' | b']'..=b'~')) => {
-            out.push(b'"');
-            append(out, cell);
-            out.push(b'"');
-        }
+        _ if is_plain(cell) => write_plain(cell, out),
         _ => write_string(&cell::unescape(cell), out)?,
     }
     Ok(())
+}
+
+/// Whether `cells` are ASCII that needs no escape. Without an early exit, the loop takes many bytes at a time.
+#[inline(always)]
+fn is_plain(cells: &[u8]) -> bool {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\') | (byte == b'\t');
+    let are_plain = |bytes: &[u8]| bytes.iter().fold(true, |all, &byte| all & is_plain(byte));
+    match cells.last_chunk::<16>() {
+        Some(last) => cells.as_chunks::<16>().0.iter().chain([last]).all(|chunk| are_plain(chunk)),
+        None => are_plain(cells),
+    }
+}
+
+#[inline(always)]
+fn write_plain(cell: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    append(out, cell);
+    out.push(b'"');
 }
 
 fn write_string(text: &[u8], out: &mut Vec<u8>) -> Result<(), String> {

@@ -193,7 +193,7 @@ fn halves<'r>(layout: &Layout, record: &Record<'r>) -> impl Iterator<Item = &'r 
 /// The cells of a row, still escaped.
 #[inline(always)]
 pub fn cells<'r>(layout: &Layout, record: &Record<'r>) -> impl Iterator<Item = &'r [u8]> + use<'r> {
-    halves(layout, record).flat_map(|half| half.split(|&byte| byte == b'\t'))
+    halves(layout, record).flat_map(|half| crate::os::simd::split(b'\t', half))
 }
 
 /// The column at `index` of a row whose fields have no names.

@@ -8,6 +8,7 @@ use super::numbers::{double, fit, long};
 use super::{Emitter, Property, Reducer, key_error, number};
 use crate::error::Result;
 use crate::format::java::write_double;
+use crate::hadoop::Role;
 
 #[derive(Clone, Default)]
 pub struct LongSum(i128);
@@ -57,7 +58,7 @@ const TYPES: [(&str, State); 8] = [
 /// Reduces the values of a key `Type:name` as its type says.
 #[derive(Clone)]
 pub struct Aggregate {
-    is_combiner: bool,
+    role: Role,
     most_unique: usize,
     /// Where the name starts in the key.
     name: usize,
@@ -68,11 +69,11 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
-    pub fn new(is_combiner: bool, property: Property) -> Result<Self> {
+    pub fn new(role: Role, property: Property) -> Result<Self> {
         let limit = number(property, "aggregate.max.num.unique.values")?.filter(|&limit| limit > 0);
         // Hadoop lets in one value more than the limit.
         let most_unique = limit.map_or(usize::MAX, |limit| limit as usize + 1);
-        Ok(Self { is_combiner, most_unique, name: 0, state: State::Unique, text: Vec::new(), items: BTreeMap::new() })
+        Ok(Self { role, most_unique, name: 0, state: State::Unique, text: Vec::new(), items: BTreeMap::new() })
     }
 
     fn count(&mut self, item: &[u8], count: i64) {
@@ -149,8 +150,8 @@ impl Reducer for Aggregate {
     fn report(&mut self, key: &[u8], out: &mut Emitter) -> Result<()> {
         let failed = |problem| key_error(key, problem);
         match self.state {
-            State::Unique if self.is_combiner => self.items.keys().try_for_each(|item| out.emit(key, item)),
-            State::Histogram if self.is_combiner => self.items.iter().try_for_each(|(item, &total)| {
+            State::Unique if self.role == Role::Combiner => self.items.keys().try_for_each(|item| out.emit(key, item)),
+            State::Histogram if self.role == Role::Combiner => self.items.iter().try_for_each(|(item, &total)| {
                 self.text.clone_from(item);
                 self.text.push(b'\t');
                 write_long(&mut self.text, fit(total).map_err(failed)?);
@@ -158,7 +159,7 @@ impl Reducer for Aggregate {
             }),
             _ => {
                 self.finish().map_err(failed)?;
-                out.emit(if self.is_combiner { key } else { &key[self.name..] }, &self.text)
+                out.emit(if self.role == Role::Combiner { key } else { &key[self.name..] }, &self.text)
             }
         }
     }

@@ -98,9 +98,8 @@ impl Class {
             Self::RegexMapper => Box::new(Fresh(Matches::new(property)?)),
             Self::LongSumReducer => Box::new(Fresh(Grouped::new(LongSum::default()))),
             Self::FieldSelection => Box::new(Fresh(FieldSelection::new(role, property, input)?)),
-            Self::AggregateReducer | Self::AggregateCombiner => {
-                Box::new(Fresh(Grouped::new(Aggregate::new(self == Self::AggregateCombiner, property)?)))
-            }
+            Self::AggregateReducer => Box::new(Fresh(Grouped::new(Aggregate::new(Role::Reducer, property)?))),
+            Self::AggregateCombiner => Box::new(Fresh(Grouped::new(Aggregate::new(Role::Combiner, property)?))),
         })
     }
 }

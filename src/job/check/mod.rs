@@ -21,7 +21,7 @@ use compare::Difference;
 use compare::{Likeness, Tolerance, compare};
 use fastrand::Rng;
 use itertools::Itertools;
-use sample::Sample;
+use sample::{FirstRecord, Sample};
 use trial::Lapse;
 use trial::{MapTask, Outcome, Passes, Variation};
 
@@ -219,15 +219,18 @@ impl Check<'_> {
         let files = self.variation.tasks.len();
         for parts in [2, (4 * PARTS / files).clamp(3, PARTS)] {
             let seed = self.rng.u64(..);
-            let variation = |sample: &Sample, headed| {
+            let variation = |sample: &Sample, first| {
                 let mut rng = Rng::with_seed(seed);
                 Variation {
-                    tasks: sample.split(|count| cut(count, parts, &mut rng), headed),
+                    tasks: sample.split(|count| cut(count, parts, &mut rng), first),
                     mapped: false,
                     passes: Passes::None,
                 }
             };
-            let (split, headed) = (variation(&self.sample, false), variation(&self.sample, true));
+            let (split, headed) = (
+                variation(&self.sample, FirstRecord::InFirstSplit),
+                variation(&self.sample, FirstRecord::InEverySplit),
+            );
             if split.tasks.len() > files
                 && let Some(fault) = self.try_split(&split, &headed)?
             {

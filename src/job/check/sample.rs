@@ -28,6 +28,13 @@ struct File {
     may_split: bool,
 }
 
+/// Which splits begin with the first record of their file, which may be a header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstRecord {
+    InFirstSplit,
+    InEverySplit,
+}
+
 impl Sample {
     /// Reads about `size` bytes of the job's input.
     pub fn read(job: &Job, size: usize) -> Result<Self> {
@@ -72,8 +79,8 @@ impl Sample {
     }
 
     /// Cuts the files that Hadoop may split into the ranges that `cut` gives for their numbers of
-    /// records. With `headed`, each split begins with the first record of its file.
-    pub fn split(&self, mut cut: impl FnMut(usize) -> Vec<Range<usize>>, headed: bool) -> Vec<MapTask> {
+    /// records.
+    pub fn split(&self, mut cut: impl FnMut(usize) -> Vec<Range<usize>>, first: FirstRecord) -> Vec<MapTask> {
         let mut tasks = Vec::new();
         for File { task, may_split } in &self.files {
             if !may_split || task.records.len() < 2 {
@@ -82,7 +89,7 @@ impl Sample {
             }
             let (file, mut start) = (&task.split.pieces[0].file, 0);
             for range in cut(task.records.len()) {
-                let header = (headed && range.start > 0).then(|| task.records.get(0));
+                let header = (first == FirstRecord::InEverySplit && range.start > 0).then(|| task.records.get(0));
                 let own = range.map(|index| task.records.get(index));
                 // Exact for plain text; elsewhere it matters only that no later split starts at zero.
                 let length: u64 = own.clone().map(|record| record.value.len() as u64 + 1).sum();

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use itertools::Itertools;
 
 use super::memo::Memo;
-use super::{Emitter, is_plain};
+use super::{Emitter, Fields, is_plain};
 use crate::decimal::Plain;
 use crate::error::Result;
 use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Partners, Problem, ValueKind};
@@ -31,8 +31,7 @@ pub struct RowBatch<'b, 'a> {
     pub columns: FieldColumns<'b>,
     /// Each row as it came, if the selection keeps rows.
     pub raw_rows: &'b [&'a [u8]],
-    /// It is known that no field needs an escape.
-    pub plain: bool,
+    pub known: Fields,
     /// Where in the text a row stands, for a message.
     pub position_of: &'b dyn Fn(usize) -> usize,
 }
@@ -98,7 +97,7 @@ impl<'a> Emitter<'a, '_> {
             std::mem::take(&mut self.evaluator.collections),
             std::mem::take(&mut self.evaluator.strings),
         );
-        self.columns(RowBatch { columns, raw_rows, plain: true, position_of: &|row| positions[row] })?;
+        self.columns(RowBatch { columns, raw_rows, known: Fields::Plain, position_of: &|row| positions[row] })?;
         (self.raw_row, self.evaluator.collections, self.evaluator.strings) = at_hand;
         fields.iter_mut().chain([raw_rows]).for_each(Vec::clear);
         positions.clear();
@@ -118,7 +117,7 @@ impl<'a> Emitter<'a, '_> {
         let texts = FieldTexts::new(batch.columns.fields);
         for row in 0..batch.columns.rows {
             self.raw_row = batch.raw_rows.get(row).copied().unwrap_or_default();
-            self.build((batch.position_of)(row), |field| texts.get(field, row), batch.plain)?;
+            self.build((batch.position_of)(row), |field| texts.get(field, row), batch.known)?;
         }
         Ok(())
     }
@@ -193,7 +192,7 @@ impl<'a> Emitter<'a, '_> {
         let batch = RowBatch {
             columns: FieldColumns { rows: kept.len(), fields: &fields.iter().map(OwnedCells::cells).collect_vec() },
             raw_rows: &if batch.raw_rows.is_empty() { Vec::new() } else { picked(batch.raw_rows, kept) },
-            plain: batch.plain,
+            known: batch.known,
             position_of: &|row| (batch.position_of)(kept[row]),
         };
         go_on(self, batch, &partners.collect_vec())
@@ -225,7 +224,7 @@ impl<'a> Emitter<'a, '_> {
         let mut columns = Vec::new();
         for (item, buffer) in selection.keys.iter().chain(&selection.values).zip(&mut buffers) {
             let column = self.evaluate(item, batch.joined(partners), buffer)?;
-            if !(batch.plain && matches!(item, Expr::Field(_)) || needs_no_escape(column.cells())) {
+            if !(batch.known == Fields::Plain && matches!(item, Expr::Field(_)) || needs_no_escape(column.cells())) {
                 return None;
             }
             columns.push(column);

@@ -1,6 +1,6 @@
 //! Makes any number of records of one row: one for each of its items, and for each of its partners in a lookup.
 
-use super::Emitter;
+use super::{Emitter, Fields};
 use crate::error::Result;
 use crate::map::expr::Expansion;
 
@@ -11,16 +11,16 @@ impl Emitter<'_, '_> {
         depth: usize,
         position: usize,
         field: &impl Fn(usize) -> &'r [u8],
-        plain: bool,
+        known: Fields,
     ) -> Result<()> {
         let selection = self.selection;
         let count = match selection.expansions.get(depth) {
             None if !self.passes(&selection.late_filter, position, field)? => return Ok(()),
-            None => return self.write(position, field, plain),
+            None => return self.write(position, field, known),
             Some(Expansion::Lookup(table, keys)) => match self.evaluator.probe(table, keys, field) {
                 Ok(mut partner) => loop {
                     self.evaluator.cursors[depth].partner = partner;
-                    self.expand(depth + 1, position, field, plain)?;
+                    self.expand(depth + 1, position, field, known)?;
                     partner = partner.and_then(|row| table.next(row));
                     if partner.is_none() {
                         return Ok(());
@@ -36,7 +36,7 @@ impl Emitter<'_, '_> {
                 self.has_filtered |= count == 0;
                 (0..count).try_for_each(|item| {
                     self.evaluator.cursors[depth].item = item;
-                    self.expand(depth + 1, position, field, plain)
+                    self.expand(depth + 1, position, field, known)
                 })
             }
             Err(problem) => self.reject(position, || problem),

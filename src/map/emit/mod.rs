@@ -57,9 +57,23 @@ pub fn is_plain(bytes: &[u8]) -> bool {
     !contains_any(*b"\t\n\r", bytes)
 }
 
+/// What is known of the fields of a row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fields {
+    /// None needs an escape.
+    Plain,
+    Unchecked,
+}
+
+impl Fields {
+    pub fn plain_if(holds: bool) -> Self {
+        if holds { Self::Plain } else { Self::Unchecked }
+    }
+}
+
 /// Applies one input's selection to the rows of one text.
 ///
-/// A row comes with its position in the text, and is `plain` if it is known that no field needs an escape.
+/// A row comes with its position in the text, and with what is known of its [`Fields`].
 pub struct Emitter<'a, 's> {
     pub pass: &'a Pass<'a>,
     pub binding: &'a Binding<'a>,
@@ -141,18 +155,19 @@ impl<'a, 's> Emitter<'a, 's> {
 
     /// Takes a row whose fields are slices of the text.
     #[inline(always)]
-    pub fn row(&mut self, position: usize, row: &[&'a [u8]], plain: bool) -> Result<()> {
+    pub fn row(&mut self, position: usize, row: &[&'a [u8]], known: Fields) -> Result<()> {
         let columns = &self.binding.columns;
         let field = |field: usize| row[columns[field]];
         if let Some([key, value]) = self.direct {
             let record = Record { key: key.get(row), value: value.get(row) };
-            if plain || is_plain(record.key) && is_plain(record.value) {
+            if known == Fields::Plain || is_plain(record.key) && is_plain(record.value) {
                 return self.batch.push(record);
             }
-        } else if self.takes_columns && (plain || columns.iter().all(|&column| is_plain(row[column]))) {
+        } else if self.takes_columns && (known == Fields::Plain || columns.iter().all(|&column| is_plain(row[column])))
+        {
             return self.gather(position, row);
         }
-        self.build(position, field, plain)
+        self.build(position, field, known)
     }
 
     /// Takes a row of JSON values. Those that follow a `"` are strings, and are first passed through `decode`.
@@ -180,7 +195,7 @@ impl<'a, 's> Emitter<'a, 's> {
             decode(row[column], &mut bytes);
             bounds.push(bytes.len());
         }
-        self.build(position, |field| &bytes[bounds[field]..bounds[field + 1]], false)?;
+        self.build(position, |field| &bytes[bounds[field]..bounds[field + 1]], Fields::Unchecked)?;
         self.decoded = DecodedRow { bytes, bounds };
         Ok(())
     }
@@ -200,20 +215,20 @@ impl<'a, 's> Emitter<'a, 's> {
 
     /// Takes a row that lives anywhere, as a function from the selection's fields to their bytes.
     #[inline(never)]
-    pub fn build<'r>(&mut self, position: usize, field: impl Fn(usize) -> &'r [u8], plain: bool) -> Result<()> {
+    pub fn build<'r>(&mut self, position: usize, field: impl Fn(usize) -> &'r [u8], known: Fields) -> Result<()> {
         self.send_gathered()?;
         if !self.passes(&self.selection.filter, position, &field)? {
             Ok(())
         } else if self.selection.expansions.is_empty() {
-            self.write(position, &field, plain)
+            self.write(position, &field, known)
         } else {
-            self.expand(0, position, &field, plain)
+            self.expand(0, position, &field, known)
         }
     }
 
     #[inline(always)]
-    fn write<'r>(&mut self, position: usize, field: &impl Fn(usize) -> &'r [u8], plain: bool) -> Result<()> {
-        match self.write_record(field, plain) {
+    fn write<'r>(&mut self, position: usize, field: &impl Fn(usize) -> &'r [u8], known: Fields) -> Result<()> {
+        match self.write_record(field, known) {
             Ok(()) => self.batch.push_built(position),
             Err(problem) => {
                 self.batch.built.abandon();
@@ -291,12 +306,12 @@ impl<'a, 's> Emitter<'a, 's> {
     }
 
     #[inline(always)]
-    fn write_record<'r>(&mut self, field: &impl Fn(usize) -> &'r [u8], plain: bool) -> Result<(), Problem> {
+    fn write_record<'r>(&mut self, field: &impl Fn(usize) -> &'r [u8], known: Fields) -> Result<(), Problem> {
         let Selection { keys, values, .. } = self.selection;
         let (key_types, value_types) = self.binding.shows_type.split_at(keys.len());
-        self.write_items(None, keys, key_types, field, plain)?;
+        self.write_items(None, keys, key_types, field, known)?;
         self.batch.built.end_key();
-        self.write_items(self.selection.tag(), values, value_types, field, plain)?;
+        self.write_items(self.selection.tag(), values, value_types, field, known)?;
         if self.selection.keeps_rows() {
             let write = if matches!(self.pass.mapper.cutter, Cutter::Json) { write_on_one_line } else { write_as_is };
             write(self.raw_row, &mut self.batch.built.bytes);
@@ -312,7 +327,7 @@ impl<'a, 's> Emitter<'a, 's> {
         items: &[Expr],
         shows_type: &[bool],
         field: &impl Fn(usize) -> &'r [u8],
-        plain: bool,
+        known: Fields,
     ) -> Result<(), Problem> {
         let options = &self.pass.mapper.options;
         let out = &mut self.batch.built.bytes;
@@ -329,7 +344,8 @@ impl<'a, 's> Emitter<'a, 's> {
                 Expr::Number(_, text) => append(out, text),
                 _ => self.evaluator.write(item, field, out)?,
             }
-            if !(plain && matches!(item, Expr::Field(_) | Expr::Number(..)) || is_plain(&out[start..])) {
+            if !(known == Fields::Plain && matches!(item, Expr::Field(_) | Expr::Number(..)) || is_plain(&out[start..]))
+            {
                 escape(out, start, options.escaping);
             }
             if options.escaping == Escaping::Lossless {

@@ -16,7 +16,7 @@ pub use self::framing::{Framing, whole_records};
 pub use self::names::schema;
 use self::scan::{Fault, Scanner, unescape};
 use self::tree::{Found, Node};
-use super::emit::Emitter;
+use super::emit::{Emitter, Fields};
 use super::expr::{Field, listed, nearest, same_name};
 use crate::error::{Result, quoted};
 
@@ -69,7 +69,7 @@ pub fn cut(framing: Framing, emitter: &mut Emitter) -> Result<()> {
         {
             emitter.quoted_row(start, &found.row, unescape)?;
         } else {
-            emitter.row(start, &found.row, true)?;
+            emitter.row(start, &found.row, Fields::Plain)?;
         }
     }
     if let Some(example) = example {

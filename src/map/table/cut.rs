@@ -12,7 +12,7 @@ use super::rows::{Quoting, Row, Rows};
 use super::totals::{LastRow, Sums, add_cell};
 use super::{Cells, Dialect, Layout, Syntax, Table};
 use crate::error::{Result, quoted};
-use crate::map::emit::{Emitter, RowBatch};
+use crate::map::emit::{Emitter, Fields, RowBatch};
 use crate::map::expr::{FieldColumns, same_name};
 use crate::os::simd::contains_any;
 use crate::record::blocks::UTF8_MARK;
@@ -137,7 +137,7 @@ impl Layout<'_> {
         emitter.columns(RowBatch {
             columns: FieldColumns { rows, fields: &fields.iter().map(|texts| Texts(texts)).collect_vec() },
             raw_rows: &raw_rows.collect_vec(),
-            plain: true,
+            known: Fields::Plain,
             position_of: &|row| start + grid.start(row),
         })?;
         for (column, sum) in sums.iter_mut().filter(|(column, _)| *column < grid.width()) {
@@ -198,7 +198,7 @@ impl Layout<'_> {
                 && !self.first_fields.may_have(fields[0]);
             emitter.raw_row = &text[row.start..row.end];
             if is_usual {
-                emitter.row(row.start, fields, plain && row.end <= range.end)?;
+                emitter.row(row.start, fields, Fields::plain_if(plain && row.end <= range.end))?;
             } else {
                 match self.examine(emitter, row, fields[0])? {
                     Verdict::Use => self.emit_unusual(emitter, row, fields)?,
@@ -239,7 +239,7 @@ impl Layout<'_> {
             let escaping = emitter.pass.mapper.options.escaping;
             emitter.encoded_row(row.start, fields, |field, out| self.syntax.decode(text.bytes, field, escaping, out))
         } else {
-            emitter.row(row.start, fields, false)
+            emitter.row(row.start, fields, Fields::Unchecked)
         }
     }
 

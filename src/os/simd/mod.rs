@@ -30,8 +30,8 @@ pub fn widest<R>(work: impl FnOnce(Vectors) -> R) -> R {
     Vectors::detect().run(work)
 }
 
-/// Loads the start of `item` into the cache. In a loop of its own this beats [`prefetch`], since some processors drop
-/// prefetches once about twenty are under way.
+/// Loads the start of `item` into the cache. Where nearly every item of a loop misses it, this beats [`prefetch`],
+/// as some processors drop prefetches that come all at once.
 #[inline(always)]
 pub fn touch<T>(item: &T) {
     const { assert!(size_of::<T>() > 0) };
@@ -82,6 +82,28 @@ pub fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
     }
 }
 
+/// `bytes.split` at one byte, which looks at 16 at a time.
+#[inline(always)]
+pub fn split(byte: u8, bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = Some(bytes);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let bytes = rest?;
+            let mut end = 0;
+            loop {
+                let step = matches_16(first_16(&bytes[end..]), [byte]).trailing_zeros() as usize;
+                end = bytes.len().min(end + step);
+                if step < 16 || end == bytes.len() {
+                    break;
+                }
+            }
+            rest = bytes.get(end + 1..);
+            Some(&bytes[..end])
+        },
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -121,6 +143,7 @@ mod tests {
         fn short_cuts_equal_the_standard_ones(a in "(x{15})?[\0x]{0,4}", b in "(x{15})?[\0x]{0,4}") {
             let (a, b) = (a.as_bytes(), b.as_bytes());
             prop_assert_eq!((equal(a, b), compare(a, b), find(0, a)), (a == b, a.cmp(b), memchr::memchr(0, a)));
+            prop_assert!(split(0, &[a, b].concat()).eq([a, b].concat().split(|&byte| byte == 0)));
             prop_assert_eq!(contains_any([0, 1, 2], a), a.contains(&0));
         }
     }

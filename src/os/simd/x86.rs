@@ -115,7 +115,7 @@ impl Vectors {
             bytes
         };
         if self.0 != Level::Avx512 {
-            return plain::Vectors.positions(mask, base, out);
+            return positions_by_table(mask, base, out);
         }
         let count = mask.count_ones() as usize;
         // SAFETY: the level proves the instructions, and each store fills one half of `out`.
@@ -143,6 +143,23 @@ impl Vectors {
             Level::Avx512 => unsafe { x86_numbers::by_avx512(texts) },
         }
     }
+}
+
+/// The plain way, in half of the instructions that the compiler finds for it.
+#[inline(always)]
+fn positions_by_table(mask: u64, base: u16, out: &mut [u16; 64]) -> usize {
+    let mut count = 0;
+    // SAFETY: every x86-64 has SSE2. Seven bytes have at most 56 set bits, so each store ends within `out`.
+    unsafe {
+        let mut first = _mm_set1_epi16(base as i16);
+        for byte in mask.to_le_bytes() {
+            let bits = transmute::<[u16; 8], __m128i>(plain::SET_BITS[usize::from(byte)]);
+            _mm_storeu_si128(out.as_mut_ptr().add(count).cast(), _mm_add_epi16(first, bits));
+            first = _mm_add_epi16(first, _mm_set1_epi16(8));
+            count += u32::from(byte).count_ones() as usize;
+        }
+    }
+    count
 }
 
 #[inline(always)]

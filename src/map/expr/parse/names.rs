@@ -140,7 +140,7 @@ impl Scope<'_> {
                 None => {}
             }
             let folder = if is_whole { self.folder(&name) } else { None };
-            let found = if folder.is_some() { folder } else { self.looked_up(&name, is_whole)? };
+            let found = if folder.is_some() { folder } else { self.looked_up(&name, &path[length..])? };
             if let Some(expr) = found.or_else(|| self.aliased(&name).filter(|_| is_whole)) {
                 return Ok((expr, length));
             }
@@ -154,12 +154,15 @@ impl Scope<'_> {
         Some(Expr::Folder(value.clone()))
     }
 
-    /// The column of a lookup that has this name, or else that bare name. Only JSON can be less than the whole path.
-    fn looked_up(&self, name: &[u8], is_whole: bool) -> Result<Option<Expr>, String> {
+    /// The column of a lookup that has this name, or else that bare name. Only in JSON can the `rest` of a path follow.
+    fn looked_up(&self, name: &[u8], rest: &[Step]) -> Result<Option<Expr>, String> {
         let joined = self.uses.borrow().joined.clone();
         let columns = joined.iter().flat_map(|(expansion, table)| {
-            let usable =
-                table.columns().iter().enumerate().filter(|(_, column)| is_whole || column.kind == ColumnKind::Json);
+            let usable = table
+                .columns()
+                .iter()
+                .enumerate()
+                .filter(|(_, column)| rest.is_empty() || column.kind == ColumnKind::Json);
             usable.map(move |(index, column)| {
                 ([table.full_name(&column.name), column.name.clone()], *expansion, table, index)
             })
