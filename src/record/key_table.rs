@@ -170,7 +170,12 @@ impl KeyTable {
         let mut unsettled = Unsettled::default();
         for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
             // A small table is kept so empty that a key is nearly always in one of two slots.
-            let slots_for_each = if self.len() < CACHED_KEYS { 8 } else { 2 };
+            // A longer search costs most where keys are long, as each look at one misses the cache twice.
+            let slots_for_each = match self.len() {
+                ..CACHED_KEYS => 8,
+                keys if self.arena.len() > 4 * keys => 4,
+                _ => 2,
+            };
             if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
                 self.grow();
             }

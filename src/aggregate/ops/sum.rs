@@ -22,7 +22,9 @@ impl Sum {
 impl Accumulator for Sum {
     #[inline(always)]
     fn add(&mut self, values: &Values, index: usize, _: &Settings) -> Result<()> {
-        values.number(index).inspect(|number| self.add_number(number));
+        if let Some(number) = &values.number(index) {
+            self.add_number(number);
+        }
         Ok(())
     }
 
