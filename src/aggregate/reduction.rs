@@ -12,7 +12,7 @@ use crate::key::Order;
 use crate::os::limits;
 use crate::record::text::Layout;
 use crate::record::{Counter, MakeSink, Record, Sink, Source, Turn, counted, pump, tap};
-use crate::shuffle::{Shuffle, Sorted, TieOrder};
+use crate::shuffle::{Merge, Shuffle, Sorted, TieOrder};
 
 #[derive(Clone, Debug)]
 pub struct Reduction {
@@ -44,9 +44,9 @@ impl Reduction {
             Ok(())
         });
         let source: &dyn Source = if operations.is_join() { &learning } else { source };
-        let sorted = self.sort(source, &Shuffle { order: self.order.clone(), ..shuffle.clone() })?;
+        let mut sorted = self.sort(source, &Shuffle { order: self.order.clone(), ..shuffle.clone() })?;
         shuffle.context.evidence().verdict()?;
-        self.reduce_sorted(&sorted, 0, Some(&widths), shuffle, output)
+        self.reduce_sorted(sorted.spend(), Some(&widths), shuffle, output)
     }
 
     /// Checks the records of `source` and sorts them, combining them first where that saves work.
@@ -63,18 +63,11 @@ impl Reduction {
 
     /// Writes the results for one partition of what [`sort`](Self::sort) gave.
     pub fn finish(&self, sorted: &Sorted, partition: u32, shuffle: &Shuffle, output: &MakeSink) -> Result<()> {
-        self.reduce_sorted(sorted, partition, None, shuffle, output)
+        self.reduce_sorted(sorted.partition(partition), None, shuffle, output)
     }
 
-    fn reduce_sorted(
-        &self,
-        sorted: &Sorted,
-        partition: u32,
-        widths: Option<&Widths>,
-        shuffle: &Shuffle,
-        output: &MakeSink,
-    ) -> Result<()> {
-        let merge = sorted.partition(partition).watched_by(&shuffle.context);
+    fn reduce_sorted(&self, merge: Merge, widths: Option<&Widths>, shuffle: &Shuffle, output: &MakeSink) -> Result<()> {
+        let merge = merge.watched_by(&shuffle.context);
         if self.aggregation.total {
             self.reduce(&merge, Stretches::Consecutive, widths, shuffle, output)
         } else {

@@ -74,6 +74,8 @@ pub fn list<const N: usize>(
     let (chunks, tail) = window.as_chunks();
     let (mut count, mut seen) = (0, [0; 2]);
     for index in 0..window.len().div_ceil(64) {
+        // The processor's own look ahead ends with each page.
+        simd::prefetch(window.as_ptr().wrapping_add(WINDOW + 64 * index));
         let [mut mask, first, second] = match chunks.get(index) {
             Some(it) => {
                 [vectors.matches(it, wanted), vectors.matches(it, [others[0]]), vectors.matches(it, [others[1]])]

@@ -1,12 +1,10 @@
 //! The sort buffer: records in arrival order, and an index that is sorted in their place.
 
-use std::sync::Arc;
-
 use super::entry::Entry;
 use super::kernel::{Kernel, Keys};
 use super::page::{self, Copier, MOST_REPEATS, PAGE_SIZE};
 use super::repeats::{Repeats, Take};
-use super::run::{Run, Segment, Spares, Store};
+use super::run::{Blocks, Run, Segment, Spares};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
 use crate::record::{Record, large};
@@ -109,12 +107,12 @@ impl SortBuffer {
         }
         let shares = self.separate_partitions();
         let (arena, usual_length) = (&self.arena[..], self.arena.len() / self.index.len());
-        let mut bytes = self.spares.take(page::most_length(arena.len(), shares.len()));
+        let mut blocks = Blocks::new(page::most_length(arena.len(), shares.len()), usual_length, &self.spares);
         let (mut largest_page, mut segments, mut rest) = (0, Vec::new(), &mut self.index[..]);
         for (partition, frames) in shares {
             let entries = rest.split_off_mut(..frames)?;
             self.kernel.sort(entries, 0, arena);
-            let start = bytes.len() as u64;
+            let start = blocks.length();
             let (mut copier, mut records) = (Copier::default(), 0);
             for (index, &entry) in entries.iter().enumerate() {
                 if let Some(&ahead) = entries.get(index + 24) {
@@ -122,11 +120,16 @@ impl SortBuffer {
                 }
                 let frame = arena.frame(entry);
                 records += frame.count;
-                copier.push(&mut bytes, frame);
+                copier.push(&mut blocks.last, frame);
+                if !copier.is_open() {
+                    blocks.make_room();
+                }
             }
-            largest_page = largest_page.max(copier.finish(&mut bytes));
-            segments.push(Segment { partition, bytes: start..bytes.len() as u64, records: records as u64 });
+            largest_page = largest_page.max(copier.finish(&mut blocks.last));
+            segments.push(Segment { partition, bytes: start..blocks.length(), records: records as u64 });
+            blocks.make_room();
         }
+        let store = blocks.into_store();
         if self.arena.len().max(size_of_val(&self.index[..]))
             > self.shuffle.largest_buffer() + large::allowance(self.shuffle.threads)
         {
@@ -135,7 +138,7 @@ impl SortBuffer {
         self.arena.clear();
         self.index.clear();
         self.partitions.clear();
-        Some(Run { store: Store::Memory(Arc::new(bytes)), segments, largest_page })
+        Some(Run { store, segments, largest_page })
     }
 
     /// Orders the index by partition, and lists the partitions that have frames with their number.

@@ -40,6 +40,7 @@ pub use merge::Merge;
 pub use sort::{Front, TieOrder};
 pub use sorter::Sorter;
 
+use self::window::Windows;
 use self::wrap::Packing;
 use crate::io::scratch::Scratch;
 use crate::key::{HashPartitioner, Order, Partitioner};
@@ -114,6 +115,13 @@ impl Sorted {
     /// The records of one partition, in order. They can be read any number of times.
     pub fn partition(&self, partition: u32) -> Merge<'_> {
         Merge::of_runs(&self.runs, partition, self.packing, &self.shuffle).behind(self.large_records.as_ref())
+    }
+
+    /// The records of a sort with one partition, to be read once. Their memory is freed on the way, and so serves the
+    /// file that they are written to.
+    pub fn spend(&mut self) -> Merge<'_> {
+        assert_eq!(self.shuffle.partitions, 1);
+        Merge::new(Windows::spending(&mut self.runs, &self.shuffle), self.packing, &self.shuffle)
     }
 
     pub fn records(&self, partition: u32) -> u64 {

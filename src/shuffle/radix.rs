@@ -34,7 +34,7 @@ impl Radix {
             if differing == 0 {
                 continue;
             }
-            let bits = (bucket.len().ilog2() + 2).min(MAX_DIGIT_BITS);
+            let bits = (bucket.len().ilog2() + 1).min(MAX_DIGIT_BITS);
             if let high @ 1.. = (differing >> 64) as u64 {
                 let digit = Digit::new(high, bits);
                 self.distribute(bucket, digit.values, |_, entry| digit.of((entry.bits() >> 64) as u64));

@@ -12,7 +12,7 @@ use rustix::io::{pread, retry_on_intr};
 use super::page::{self, HEADER_SIZE, PAGE_SIZE, Slice};
 use crate::error::{About, Result};
 use crate::io::scratch::ScratchFile;
-use crate::os::{LEAST_MAPPED, footprint, limits, lock};
+use crate::os::{HUGE_PAGE, LEAST_MAPPED, footprint, limits, lock};
 
 pub struct Run {
     pub store: Store,
@@ -22,8 +22,15 @@ pub struct Run {
 }
 
 pub enum Store {
-    Memory(Arc<Vec<u8>>),
+    /// In several blocks of whole pages, so that a last merge can free them as it goes.
+    Memory(Vec<Block>),
     Disk(ScratchFile),
+}
+
+pub struct Block {
+    /// Its offset in the run.
+    pub start: u64,
+    pub bytes: Arc<Vec<u8>>,
 }
 
 pub struct Segment {
@@ -32,7 +39,24 @@ pub struct Segment {
     pub records: u64,
 }
 
+impl Block {
+    /// Reads the page at `offset` of the run, and returns the offset of the next.
+    pub fn read(&self, offset: u64, pages: &mut impl Extend<Slice>) -> u64 {
+        let (slice, next) = Slice::of_page(self.bytes.clone(), (offset - self.start) as usize);
+        pages.extend([slice]);
+        self.start + next as u64
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
 impl Run {
+    fn blocks(&self) -> &[Block] {
+        if let Store::Memory(blocks) = &self.store { blocks } else { &[] }
+    }
+
     pub fn segment(&self, partition: u32) -> Option<&Segment> {
         self.segments
             .binary_search_by_key(&partition, |segment| segment.partition)
@@ -56,16 +80,57 @@ impl Run {
     /// Reads one or more pages from the start of `unread`, and moves that start past them.
     pub fn read(&self, unread: &mut Unread, pages: &mut impl Extend<Slice>) -> Result<()> {
         unread.bytes.start = match &self.store {
-            Store::Memory(bytes) => {
-                let (slice, next) = Slice::of_page(bytes.clone(), unread.bytes.start as usize);
-                pages.extend([slice]);
-                next as u64
-            }
+            Store::Memory(blocks) => blocks[blocks.partition_point(|block| block.start <= unread.bytes.start) - 1]
+                .read(unread.bytes.start, pages),
             Store::Disk(ScratchFile { path, .. }) => {
                 unread.bytes.start + whole_pages(unread.peek(path).about(path.display())?, pages) as u64
             }
         };
         Ok(())
+    }
+}
+
+/// The blocks of a run that is being written.
+pub struct Blocks<'a> {
+    full: Vec<Block>,
+    pub last: Vec<u8>,
+    /// No run is longer, unless it has many repeats.
+    most_length: usize,
+    block_size: usize,
+    spares: &'a Spares,
+}
+
+impl<'a> Blocks<'a> {
+    pub fn new(most_length: usize, usual_frame: usize, spares: &'a Spares) -> Self {
+        // Long frames would overrun most blocks, and leave the huge page after each nearly empty.
+        let block_size = if usual_frame > PAGE_SIZE / 32 { usize::MAX } else { HUGE_PAGE };
+        Self { full: Vec::new(), last: spares.take(most_length.min(block_size)), most_length, block_size, spares }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.full.last().map_or(0, Block::end) + self.last.len() as u64
+    }
+
+    /// Between two pages, starts a new block if the next page may not fit.
+    #[inline]
+    pub fn make_room(&mut self) {
+        if self.last.len() + 2 * PAGE_SIZE > self.block_size {
+            let room = self.most_length.saturating_sub(self.length() as usize).min(self.block_size);
+            self.end_block(self.spares.take(room));
+        }
+    }
+
+    fn end_block(&mut self, next: Vec<u8>) {
+        self.last.shrink_to(self.block_size);
+        let start = self.length() - self.last.len() as u64;
+        self.full.push(Block { start, bytes: Arc::new(std::mem::replace(&mut self.last, next)) });
+    }
+
+    pub fn into_store(mut self) -> Store {
+        if !self.last.is_empty() {
+            self.end_block(Vec::new());
+        }
+        Store::Memory(self.full)
     }
 }
 
@@ -114,7 +179,7 @@ pub fn segments_of(runs: &[Run], partition: u32) -> impl Iterator<Item = &Segmen
 
 /// The memory that `runs` take while they wait.
 pub fn resident_size(runs: &[Run]) -> usize {
-    let pages = |run: &Run| if let Store::Memory(bytes) = &run.store { footprint(bytes.capacity()) } else { 0 };
+    let pages = |run: &Run| run.blocks().iter().map(|block| footprint(block.bytes.capacity())).sum::<usize>();
     runs.iter().map(|run| pages(run) + size_of_val(&run.segments[..])).sum()
 }
 
@@ -124,9 +189,11 @@ pub struct Spares(Arc<Mutex<Vec<Vec<u8>>>>);
 
 impl Spares {
     pub fn keep(&self, runs: Vec<Run>) {
-        let memory = |run: Run| if let Store::Memory(bytes) = run.store { Arc::into_inner(bytes) } else { None };
+        let blocks =
+            runs.into_iter().flat_map(|run| if let Store::Memory(blocks) = run.store { blocks } else { Vec::new() });
+        let memory = blocks.filter_map(|block| Arc::into_inner(block.bytes));
         // The allocator reuses small blocks itself, and to resize them would leave holes in its heap.
-        *lock(&self.0) = runs.into_iter().filter_map(memory).filter(|bytes| bytes.capacity() >= LEAST_MAPPED).collect();
+        *lock(&self.0) = memory.filter(|bytes| bytes.capacity() >= LEAST_MAPPED).collect();
     }
 
     /// An empty vector for `size` bytes. At least as much spare memory goes, so the total does not grow.
@@ -162,7 +229,8 @@ mod tests {
 
     #[test]
     fn spare_memory_goes_as_fast_as_it_is_taken() {
-        let run = |size| Run { store: Store::Memory(Arc::new(vec![1; size])), segments: Vec::new(), largest_page: 0 };
+        let block = |size| Block { start: 0, bytes: Arc::new(vec![1; size]) };
+        let run = |size| Run { store: Store::Memory(vec![block(size)]), segments: Vec::new(), largest_page: 0 };
         let spares = Spares::default();
         spares.keep([600, 9000, 600, 100, 600, 600].map(|kib| run(kib << 10)).into());
         for (kib, left) in [(600, 4), (900, 2), (10, 1), (700, 0), (700, 0)] {

@@ -21,7 +21,7 @@ impl Sorted {
                 write_numbers(out, [u64::from(*partition), bytes.start, bytes.end, *records])?;
             }
             match &run.store {
-                Store::Memory(bytes) => out.write_all(&bytes[..run.size() as usize])?,
+                Store::Memory(blocks) => blocks.iter().try_for_each(|block| out.write_all(&block.bytes))?,
                 Store::Disk(file) => _ = io::copy(&mut File::open(&file.path)?.take(run.size()), out)?,
             }
         }

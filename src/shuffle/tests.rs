@@ -70,7 +70,7 @@ proptest! {
         let order = backwards.then(|| Arc::new(Backwards) as Arc<dyn Order>);
         let shuffle = Shuffle { order, partitions, threads, merge_factor, ..shuffle(memory, threads) };
         let input = source(&lines(&records));
-        let sorted = if hadoop {
+        let mut sorted = if hadoop {
             let rule = SpillRule { buffer: 50_000, ..SpillRule::default() };
             shuffle.gather(vec![shuffle.collect(&rule, None, |sink| drain(&input, sink)).unwrap()]).unwrap()
         } else {
@@ -82,6 +82,7 @@ proptest! {
             prop_assert!(text_of(&sorted.partition(partition), threads) == lines(expected.clone()));
             prop_assert_eq!(text_of(&sorted.partition(partition).unique(), threads), lines(expected.dedup_by(|a, b| a.0 == b.0)));
         }
+        prop_assert!(partitions > 1 || text_of(&sorted.spend(), threads) == lines(&records));
     }
 }
 
@@ -105,6 +106,19 @@ fn a_key_larger_than_many_pieces_stays_in_order_and_in_one_stretch() {
     let stretches = Mutex::default();
     pump(&sorted.partition(0).whole_groups(), 3, &Context::default(), |_| Box::new(Stretches(&stretches, 0))).unwrap();
     assert_eq!(*stretches.lock().unwrap(), [100_000]);
+}
+
+#[test]
+fn a_run_of_several_blocks_can_be_read_again_and_then_spent() {
+    let mut records = (0..40_000).map(|index| (format!("{:0>200}", index * 7919 % 9000), index)).collect_vec();
+    let mut sorter = Sorter::new(shuffle(1 << 30, 1));
+    drain(&source(&lines(&records)), &mut sorter).unwrap();
+    let mut sorted = sorter.into_sorted().unwrap();
+    assert!(sorted.runs[0].size() > crate::os::HUGE_PAGE as u64);
+    records.sort();
+    assert!(text_of(&sorted.partition(0), 2) == lines(&records));
+    assert!(text_of(&sorted.spend(), 2) == lines(&records));
+    assert_eq!(run::resident_size(&sorted.runs), 0);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::Shuffle;
 use super::key_range::KeyRange;
 use super::page::{PAGE_SIZE, PageBuilder, SharedKey, Slice};
-use super::run::{Run, Unread, whole_pages};
+use super::run::{Block, Run, Store, Unread, whole_pages};
 use super::wrap::Presorted;
 use crate::error::Result;
 use crate::os::simd::compare;
@@ -14,8 +14,19 @@ use crate::record::{Record, Sink, Source, large};
 
 /// Where the pages of one sorted sequence come from.
 enum Feed<'a> {
-    Run { run: &'a Run, unread: Unread },
-    Source { source: &'a dyn Source, presorted: Box<Presorted> },
+    Run {
+        run: &'a Run,
+        unread: Unread,
+    },
+    /// The rest of a run in memory that is not needed again, and the offset of its next page.
+    Spent {
+        blocks: VecDeque<Block>,
+        offset: u64,
+    },
+    Source {
+        source: &'a dyn Source,
+        presorted: Box<Presorted>,
+    },
 }
 
 impl Feed<'_> {
@@ -24,6 +35,11 @@ impl Feed<'_> {
         match self {
             Self::Run { unread, .. } if unread.bytes.is_empty() => Ok(()),
             Self::Run { run, unread } => run.read(unread, window),
+            Self::Spent { blocks, offset } => {
+                *offset = blocks.front().map_or(*offset, |block| block.read(*offset, window));
+                blocks.pop_front_if(|block| block.end() == *offset);
+                Ok(())
+            }
             Self::Source { source, presorted } => {
                 let mut paged = Paged::default();
                 let mut reader = source.reader();
@@ -79,6 +95,18 @@ pub struct Windows<'a> {
 impl<'a> Windows<'a> {
     pub fn of_runs(runs: &'a [Run], partition: u32, shuffle: &Shuffle) -> Self {
         Self::of_unread(runs.iter().filter_map(|run| Some((run, Unread::of(run.segment(partition)?)))), shuffle)
+    }
+
+    /// For `runs` of one partition. Those in memory are left empty.
+    pub fn spending(runs: &'a mut [Run], shuffle: &Shuffle) -> Self {
+        let feed = |run: &'a mut Run| match &mut run.store {
+            Store::Memory(blocks) => {
+                run.segments.clear();
+                Some(Feed::Spent { blocks: std::mem::take(blocks).into(), offset: 0 })
+            }
+            Store::Disk(_) => Some(Feed::Run { unread: Unread::of(run.segment(0)?), run }),
+        };
+        Self::new(runs.iter_mut().filter_map(feed), shuffle)
     }
 
     pub fn of_unread(rests: impl Iterator<Item = (&'a Run, Unread)>, shuffle: &Shuffle) -> Self {

@@ -150,7 +150,7 @@ impl Work<'_> {
     fn sort(&self, inputs: Vec<Input>, folder: Option<&PartFolder>, output: &Output) -> Result<()> {
         let Self { spec, input, shuffle } = self;
         let source = self.source(inputs);
-        let sorted = input.sort(&*source, shuffle, &|| match spec.head {
+        let mut sorted = input.sort(&*source, shuffle, &|| match spec.head {
             // Under -u, nobody can tell how many of the first records will be left.
             Some(count) if !spec.unique && input.grouping() == Grouping::None => {
                 head::sort_first(count, &*source, shuffle)
@@ -158,8 +158,8 @@ impl Work<'_> {
             _ => shuffle.sort(&*source),
         })?;
         shuffle.context.evidence().verdict()?;
+        let Some(folder) = folder else { return input.write(&self.ordered(sorted.spend()), output) };
         let ordered = |partition| self.ordered(sorted.partition(partition));
-        let Some(folder) = folder else { return input.write(&ordered(0), output) };
         folder.write(|parts| (0..shuffle.partitions).try_for_each(|it| input.write_part(&ordered(it), it, parts)))
     }
 
