@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::os::simd::append;
 use crate::record::Record;
 use crate::record::scan::{LineEnd, mask_at};
+use crate::record::text::KeyCut;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Words {
@@ -167,15 +168,21 @@ fn is_ideograph(c: char) -> bool {
 
 pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
     let text = emitter.text;
+    let line_end = emitter.pass.line_end();
     let plain = emitter.is_plain(bytes);
-    let mut lines = emitter.pass.line_end().lines(bytes).filter(|line| !line.is_empty());
-    match emitter.tally() {
-        Some((value, batch)) if plain => lines.try_for_each(|key| batch.push(Record { key, value })),
-        _ => lines.try_for_each(|line| {
-            emitter.raw_row = line;
-            emitter.row(text.position_of(line), &[line], Fields::plain_if(plain))
-        }),
+    if plain && let Some((value, batch)) = emitter.tally() {
+        let whole = KeyCut { fields: KeyCut::WHOLE_LINE, ..KeyCut::default() };
+        return whole.lines(
+            bytes,
+            line_end,
+            #[inline(always)]
+            |key, _| if key.is_empty() { Ok(()) } else { batch.push(Record { key, value }) },
+        );
     }
+    line_end.lines(bytes).filter(|line| !line.is_empty()).try_for_each(|line| {
+        emitter.raw_row = line;
+        emitter.row(text.position_of(line), &[line], Fields::plain_if(plain))
+    })
 }
 
 #[cfg(test)]

@@ -127,9 +127,10 @@ impl KeyTable {
         self.len() == 0
     }
 
-    /// The memory held, allowing for the eight slots that a key may have just after they grow.
+    /// The memory held, allowing for the slots that a key may have just after they grow.
     pub fn size(&self) -> usize {
-        (size_of::<Packed>() + size_of::<[u32; 8]>()) * self.keys.len() + self.arena.len()
+        let slots = if self.has_long_keys() { 12 } else { 8 };
+        (size_of::<Packed>() + slots * size_of::<u32>()) * self.keys.len() + self.arena.len()
     }
 
     #[inline(always)]
@@ -165,6 +166,10 @@ impl KeyTable {
         self.len() > INDEX as usize - 2 * BATCH || self.arena.len() > 1 << 30
     }
 
+    fn has_long_keys(&self) -> bool {
+        self.arena.len() > 4 * self.len()
+    }
+
     /// Finds or assigns the number of each key. The table must not be [full](Self::is_full).
     pub fn number(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
         let mut unsettled = Unsettled::default();
@@ -173,7 +178,7 @@ impl KeyTable {
             // A longer search costs most where keys are long, as each look at one misses the cache twice.
             let slots_for_each = match self.len() {
                 ..CACHED_KEYS => 8,
-                keys if self.arena.len() > 4 * keys => 4,
+                _ if self.has_long_keys() => 3,
                 _ => 2,
             };
             if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
@@ -329,7 +334,8 @@ impl KeyTable {
 
     /// Earlier keys are placed first, so the common ones keep their home slots.
     fn grow(&mut self) {
-        let length = self.slots.len() * if self.slots.len() < 1 << 18 { 4 } else { 2 };
+        let length = self.slots.len()
+            * if self.slots.len() < 1 << 18 || self.has_long_keys() && self.slots.len() <= 1 << 20 { 4 } else { 2 };
         self.slots = Vec::new();
         // Fresh pages that are read before they are written fault twice, and stop the other cores.
         self.slots.resize(length, 0);

@@ -7,7 +7,7 @@ mod memo;
 use std::cell::Cell;
 
 use bstr::ByteSlice;
-use memchr::memchr;
+use memchr::{memchr, memchr2};
 
 use self::columns::Gathered;
 pub use self::columns::RowBatch;
@@ -141,7 +141,8 @@ impl<'a, 's> Emitter<'a, 's> {
     pub fn is_plain(&self, lines: &[u8]) -> bool {
         match self.pass.line_end() {
             LineEnd::Nul => is_plain(lines),
-            _ => memchr(b'\t', lines).is_none() && !has_lone_cr(lines),
+            _ => memchr2(b'\t', b'\r', lines)
+                .is_none_or(|first| memchr(b'\t', &lines[first..]).is_none() && !has_lone_cr(&lines[first..])),
         }
     }
 
