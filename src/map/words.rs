@@ -6,7 +6,6 @@ use super::emit::{Emitter, Fields};
 use super::pattern::require_utf8;
 use crate::error::{Error, Result};
 use crate::os::simd::append;
-use crate::record::Record;
 use crate::record::scan::{LineEnd, mask_at};
 use crate::record::text::KeyCut;
 
@@ -40,13 +39,14 @@ impl Words {
         if self.ngrams > 1 {
             return self.cut_ngrams(bytes, emitter);
         }
-        if let Some((value, batch)) = emitter.tally() {
-            return self.each(
+        if let Some(mut tally) = emitter.tally() {
+            self.each(
                 bytes,
                 line_end,
                 #[inline(always)]
-                |key| batch.push(Record { key, value }),
-            );
+                |key| tally.push(key),
+            )?;
+            return tally.send();
         }
         self.each(bytes, line_end, |word| {
             emitter.raw_row = word;
@@ -170,14 +170,15 @@ pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<(
     let text = emitter.text;
     let line_end = emitter.pass.line_end();
     let plain = emitter.is_plain(bytes);
-    if plain && let Some((value, batch)) = emitter.tally() {
+    if plain && let Some(mut tally) = emitter.tally() {
         let whole = KeyCut { fields: KeyCut::WHOLE_LINE, ..KeyCut::default() };
-        return whole.lines(
+        whole.lines(
             bytes,
             line_end,
             #[inline(always)]
-            |key, _| if key.is_empty() { Ok(()) } else { batch.push(Record { key, value }) },
-        );
+            |key, _| if key.is_empty() { Ok(()) } else { tally.push(key) },
+        )?;
+        return tally.send();
     }
     line_end.lines(bytes).filter(|line| !line.is_empty()).try_for_each(|line| {
         emitter.raw_row = line;

@@ -56,7 +56,7 @@ impl<'a> Cells<'a> {
                 let numbers = dictionary.numbers()?;
                 codes.iter().map(|&code| numbers[code as usize]).collect()
             }
-            Self::Constant(text) => parse_numbers(&[text])?.repeat(rows).into(),
+            Self::Constant(text) => vec![parse_numbers(&[text])?[0]; rows].into(),
         })
     }
 

@@ -3,6 +3,7 @@
 use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
+use super::columns::{ColumnBatch, joined};
 use super::scan::{LineEnd, WINDOW, list};
 use super::{Batcher, Record, Sink, Turn, large};
 use crate::error::Result;
@@ -178,22 +179,34 @@ impl<'a> LineWriter<'a> {
     pub fn new(output: &'a Output, turn: Turn, layout: &'a Layout, line_end: LineEnd) -> Self {
         Self { outlet: Outlet::new(output, turn), layout, line_end: line_end.byte() }
     }
+
+    #[inline(always)]
+    fn write_each<'r>(&mut self, records: impl Iterator<Item = [&'r [u8]; 2]>) -> Result<()> {
+        let (out, end) = (&mut self.outlet.buffer, Some(self.line_end));
+        match self.layout {
+            Layout::KeyOnly => append_rows(out, records.map(|[key, _]| [key]), [end]),
+            Layout::ValueOnly => append_rows(out, records.map(|[_, value]| [value]), [end]),
+            Layout::Joined(separator) if separator.len() <= 1 => {
+                append_rows(out, records, [separator.first().copied(), end])
+            }
+            Layout::Joined(separator) => {
+                append_rows(out, records.map(|[key, value]| [key, separator, value]), [None, None, end]);
+            }
+        }
+        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
+    }
 }
 
 impl Sink for LineWriter<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        let (out, end, records) = (&mut self.outlet.buffer, Some(self.line_end), records.iter());
-        match self.layout {
-            Layout::KeyOnly => append_rows(out, records.map(|it| [it.key]), [end]),
-            Layout::ValueOnly => append_rows(out, records.map(|it| [it.value]), [end]),
-            Layout::Joined(separator) if separator.len() <= 1 => {
-                append_rows(out, records.map(|it| [it.key, it.value]), [separator.first().copied(), end]);
-            }
-            Layout::Joined(separator) => {
-                append_rows(out, records.map(|it| [it.key, separator, it.value]), [None, None, end])
-            }
-        }
-        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
+        self.write_each(records.iter().map(|record| [record.key, record.value]))
+    }
+
+    fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+        let [mut key_bytes, mut value_bytes] = [Vec::new(), Vec::new()];
+        let keys = joined(batch.keys, batch.rows, &mut key_bytes);
+        let values = joined(batch.values, batch.rows, &mut value_bytes);
+        self.write_each(keys.iter().zip(&*values).map(|(&key, &value)| [key, value]))
     }
 
     fn flush(&mut self) -> Result<()> {

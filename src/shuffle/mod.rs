@@ -52,8 +52,8 @@ use run::{Run, segments_of};
 
 /// With less than this, the buffers that each thread has whatever the budget would exceed it.
 const MEMORY_FOR_A_THREAD: usize = 48 << 20;
-/// From this size on, what the system spends on removing a run is worth a thread.
-const LARGE_RUN: u64 = 4 << 20;
+/// From this size on, what the system spends on removing runs is worth a thread.
+const REMOVED_BY_A_THREAD: u64 = 4 << 20;
 
 /// How records are to be sorted, and with what means.
 #[derive(Clone, Debug)]
@@ -137,11 +137,12 @@ impl Sorted {
 impl Drop for Sorted {
     /// To remove large runs takes up to a tenth of the time of the sort that wrote them, so threads share that too.
     fn drop(&mut self) {
-        let large = self.runs.iter().filter(|run| run.size() >= LARGE_RUN).count();
+        let shares = (self.runs.iter().map(Run::size).sum::<u64>() / REMOVED_BY_A_THREAD) as usize;
+        let threads = shares.min(self.runs.len()).min(self.shuffle.threads);
         let runs = Mutex::new(&mut self.runs);
         let remove = || std::iter::from_fn(|| lock(&runs).pop()).for_each(drop);
         thread::scope(|scope| {
-            (1..large.min(self.shuffle.threads)).for_each(|_| drop(scope.spawn(remove)));
+            (1..threads).for_each(|_| drop(scope.spawn(remove)));
             remove();
         });
     }

@@ -126,7 +126,10 @@ impl Percentile {
     /// Writes the scale and as many units as fit, as they lie in memory.
     fn write_block(&mut self, out: &mut WordWriter) {
         let written = self.units.drain(self.units.len().saturating_sub(LINE_SHARE / 8)..);
-        out.block(|block| block.extend([self.scale.into()].into_iter().chain(written).flat_map(i64::to_le_bytes)));
+        out.block(|block| {
+            block.extend(i64::from(self.scale).to_le_bytes());
+            block.extend(written.as_slice().iter().flat_map(|units| units.to_le_bytes()));
+        });
     }
 
     fn merge_block(&mut self, block: &[u8], settings: &Settings) -> Result<()> {

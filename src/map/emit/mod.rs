@@ -3,6 +3,7 @@
 mod columns;
 mod expand;
 mod memo;
+mod tally;
 
 use std::cell::Cell;
 
@@ -11,6 +12,7 @@ use memchr::{memchr, memchr2};
 
 use self::columns::Gathered;
 pub use self::columns::RowBatch;
+use self::tally::Tally;
 use super::expr::{Evaluator, Expr, Problem, Sighting};
 use super::json::value::write_on_one_line;
 use super::json::{STRING_MARK, needs_mark};
@@ -147,9 +149,9 @@ impl<'a, 's> Emitter<'a, 's> {
     }
 
     /// If each plain row makes a record of its first field and a constant: the constant, and where to put those.
-    pub fn tally(&mut self) -> Option<(&'a [u8], &mut Batcher<'a, 's>)> {
+    pub fn tally(&mut self) -> Option<Tally<'_, 'a, 's>> {
         match self.direct {
-            Some([Direct::Column(0), Direct::Constant(value)]) => Some((value, &mut self.batch)),
+            Some([Direct::Column(0), Direct::Constant(value)]) => Some(Tally::new(value, self.text, &mut self.batch)),
             _ => None,
         }
     }
