@@ -227,7 +227,6 @@ def check_writing(folder: Path) -> None:
             expect(f"{reader} reads {count} rows of ours", rows, rows_of(table))
         expect(f"we read {count} rows of ours", our_rows(ours), rows_of(table))
 
-    # DuckDB skips row groups by their statistics, so these have to be right.
     for condition in [
         "money < -5",
         "wide < -1",
@@ -235,11 +234,43 @@ def check_writing(folder: Path) -> None:
         "day > '9000-01-01'",
         "id > 29990",
     ]:
-        counts = [
-            [{"rows": len(duckdb.read_parquet(str(path)).filter(condition))}]
-            for path in (ours, theirs)
-        ]
-        expect(f"DuckDB finds {condition}", *counts)
+        expect_same_count(condition, ours, theirs)
+
+
+def check_writing_texts(folder: Path) -> None:
+    """Columns that keep their dictionary, give it up, or have no value, over several row groups."""
+    rows = range(400_000)
+    table = pa.table(
+        {
+            "few": [f"é{row % 300}" if row % 7 else None for row in rows],
+            "distinct": [f"{row * 7919 % 400_000:020}" if row % 1000 else None for row in rows],
+            "late": [f"{row}" if row > 100_000 else None for row in rows],
+            "long": ["x" * 100 if row == 5 else "same" for row in rows],
+            "none": pa.nulls(len(rows), pa.string()),
+        }
+    )
+    theirs, ours = folder / "theirs.parquet", folder / "ours.parquet"
+    pq.write_table(table, theirs)
+    run("mr-map", "parquet", theirs, "-o", ours)
+    expect("pyarrow reads our texts", pq.read_table(ours).to_pylist(), table.to_pylist())
+    by_duckdb = duckdb.read_parquet(str(ours)).to_arrow_table()
+    expect("DuckDB reads our texts", by_duckdb.to_pylist(), table.to_pylist())
+    for condition in [
+        "few = 'é99'",
+        "late < '100002'",
+        "late >= '399999'",
+        "long > 't'",
+        "none is null",
+    ]:
+        expect_same_count(condition, ours, theirs)
+
+
+def expect_same_count(condition: str, ours: Path, theirs: Path) -> None:
+    """DuckDB skips row groups by their statistics, so these have to be right."""
+    counts = [
+        [{"rows": len(duckdb.read_parquet(str(path)).filter(condition))}] for path in (ours, theirs)
+    ]
+    expect(f"DuckDB finds {condition}", *counts)
 
 
 def write_fixtures(folder: Path) -> None:
@@ -263,7 +294,7 @@ def main() -> None:
         write_fixtures(Path(fixtures))
         return
     with tempfile.TemporaryDirectory() as folder:
-        for check in (check_reading, check_one_large_group, check_writing):
+        for check in (check_reading, check_one_large_group, check_writing, check_writing_texts):
             check(Path(folder))
 
 

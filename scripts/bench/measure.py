@@ -83,7 +83,9 @@ class Runner:
         with TemporaryDirectory(prefix="run-", dir=self.inputs.folder) as folder:
             out, stdout, usage, own_time = (Path(folder, n) for n in ("out", "stdout", "use", "s"))
             env = os.environ | {
-                "PATH": os.pathsep.join(map(str, [self.binaries, PYTHON_FOLDER, os.environ["PATH"]])),
+                "PATH": os.pathsep.join(
+                    map(str, [self.binaries, PYTHON_FOLDER, os.environ["PATH"]])
+                ),
                 "TMPDIR": folder,
                 "SECONDS_FILE": str(own_time),
                 # Relative names need no quoting, wherever the data folder is.

@@ -110,7 +110,7 @@ fn a_key_larger_than_many_pieces_stays_in_order_and_in_one_stretch() {
 
 #[test]
 fn a_run_of_several_blocks_can_be_read_again_and_then_spent() {
-    let mut records = (0..40_000).map(|index| (format!("{:0>200}", index * 7919 % 9000), index)).collect_vec();
+    let mut records = (100_000..140_000).map(|index| (format!("{:0>200}", index * 7919 % 9000), index)).collect_vec();
     let mut sorter = Sorter::new(shuffle(1 << 30, 1));
     drain(&source(&lines(&records)), &mut sorter).unwrap();
     let mut sorted = sorter.into_sorted().unwrap();

@@ -90,3 +90,41 @@ fn the_first_rows_of_each_group_are_those_of_a_whole_sort() {
         assert_eq!(sandbox.ok(&format!("{sort} --head 3 --parallel 3")), expected, "{sort}");
     }
 }
+
+#[test]
+fn first_rows_that_tie_keep_their_order_when_they_are_held_back() {
+    let mut random = Rng::with_seed(4);
+    // Now and then a row has to be read by itself, and so overtakes those that are held.
+    let row =
+        |row| format!("{},{},{}{row}\n", random.u32(..2000), random.u32(..3), if row % 9001 == 0 { "\t" } else { "" });
+    let sandbox = Sandbox::new().with("in.csv", "k,v,row\n".to_owned() + &(0..150_000).map(row).join(""));
+    let sort = "mr-sort --per k -k v:r in.csv";
+    let expected = sandbox.ok(&format!("{sort} | awk -F , 'seen[$1]++ < 2'"));
+    for memory in ["1M", "6M", "1G"] {
+        assert!(sandbox.ok(&format!("{sort} --head 2 --parallel 3 -S {memory}")) == expected, "{memory}");
+    }
+}
+
+#[test]
+fn the_first_and_last_time_keep_their_spelling() {
+    let mut random = Rng::with_seed(5);
+    let fractions = [("", 0), (".0", 0), (".5", 500), (".500", 500), (".001", 1)];
+    let zones = [("", 0), ("Z", 0), ("+00", 0), ("+00:00", 0), ("+01:00", 1)];
+    let mut time = || {
+        let (hour, mark) = (random.i32(0..3), ["T", " "][random.usize(..2)]);
+        let ((fraction, millis), (zone, ahead)) = (fractions[random.usize(..5)], zones[random.usize(..5)]);
+        let time = match random.u8(..8) {
+            0 => (0, "2026-03-01".to_owned()),
+            _ => ((hour - ahead) * 3_600_000 + millis, format!("2026-03-01{mark}0{hour}:00:00{fraction}{zone}")),
+        };
+        (random.u32(100..900), time)
+    };
+    let rows = (0..4000).map(|_| time()).collect_vec();
+    let groups: BTreeMap<_, _> = rows.iter().cloned().into_group_map().into_iter().collect();
+    let ends = |times: &[(i32, String)]| [times.iter().min(), times.iter().max()].map(|end| end.unwrap().1.clone());
+    let expected = groups.iter().map(|(key, times)| format!("{key}\t{}\n", ends(times).join("\t"))).join("");
+    let sandbox = Sandbox::new().with("in", rows.iter().map(|(key, (_, text))| format!("{key}\t{text}\n")).join(""));
+    for command in ["mr-reduce min,max in", "mr-combine min,max -S 1K in | mr-reduce min,max"] {
+        assert_eq!(sandbox.ok(command), expected);
+    }
+}
