@@ -19,6 +19,7 @@ use self::tree::{Found, Node};
 use super::emit::{Emitter, Fields};
 use super::expr::{Field, listed, nearest, same_name};
 use crate::error::{Result, quoted};
+use crate::os::simd::widest;
 
 pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
     match fields.iter().find(|field| matches!(field, Field::Number(_))) {
@@ -30,6 +31,15 @@ pub fn columns(fields: &[Field]) -> Result<Vec<usize>, String> {
 }
 
 pub fn cut(framing: Framing, emitter: &mut Emitter) -> Result<()> {
+    // It uses no vectors, but gains from the instructions for bits that come with them.
+    widest(
+        #[inline(always)]
+        |_| cut_records(framing, emitter),
+    )
+}
+
+#[inline(always)]
+fn cut_records(framing: Framing, emitter: &mut Emitter) -> Result<()> {
     names::check_members(emitter.pass, emitter.selection, emitter.text, framing)?;
     let keeps_rows = emitter.selection.keeps_rows();
     let shows_types = emitter.binding.shows_type.contains(&true);
