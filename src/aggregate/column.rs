@@ -148,6 +148,15 @@ impl<A: Accumulator> Accumulators<'_, A> {
     }
 }
 
+impl<A> Drop for Accumulators<'_, A> {
+    /// Where no accumulator has ever held memory, a look at each would only miss the cache.
+    fn drop(&mut self) {
+        if self.heap_size == 0 {
+            std::mem::take(&mut self.groups).into_iter().for_each(std::mem::forget);
+        }
+    }
+}
+
 impl<A: Accumulator> Column for Accumulators<'_, A> {
     fn resize(&mut self, groups: usize) {
         self.groups.resize_with(groups, A::default);

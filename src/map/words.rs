@@ -7,7 +7,6 @@ use super::pattern::require_utf8;
 use crate::error::{Error, Result};
 use crate::os::simd::append;
 use crate::record::scan::{LineEnd, mask_at};
-use crate::record::text::KeyCut;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Words {
@@ -168,19 +167,12 @@ fn is_ideograph(c: char) -> bool {
 
 pub fn cut_lines<'a>(bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
     let text = emitter.text;
-    let line_end = emitter.pass.line_end();
     let plain = emitter.is_plain(bytes);
+    let mut lines = emitter.pass.line_end().lines(bytes).filter(|line| !line.is_empty());
     if plain && let Some(mut tally) = emitter.tally() {
-        let whole = KeyCut { fields: KeyCut::WHOLE_LINE, ..KeyCut::default() };
-        whole.lines(
-            bytes,
-            line_end,
-            #[inline(always)]
-            |key, _| if key.is_empty() { Ok(()) } else { tally.push(key) },
-        )?;
-        return tally.send();
+        return lines.try_for_each(|line| tally.push(line)).and_then(|()| tally.send());
     }
-    line_end.lines(bytes).filter(|line| !line.is_empty()).try_for_each(|line| {
+    lines.try_for_each(|line| {
         emitter.raw_row = line;
         emitter.row(text.position_of(line), &[line], Fields::plain_if(plain))
     })
