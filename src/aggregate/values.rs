@@ -26,9 +26,7 @@ impl Values<'_> {
 
     #[inline(always)]
     pub fn set_moment(&mut self, index: usize, moment: Moment) {
-        if self.moments.is_empty() {
-            self.moments.resize(self.texts.len(), None);
-        }
+        self.moments.resize(self.texts.len(), None);
         self.moments[index] = Some(moment);
     }
 

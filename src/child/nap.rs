@@ -1,6 +1,6 @@
 //! Lets a pipe fill up between our visits to it.
 //!
-//! A script reads and writes a few kilobytes at a time. Waking up for each would take a tenth of its own time.
+//! A script reads and writes a few kilobytes at a time. Waking up for each would cost it, and us, a switch of tasks.
 
 use std::thread;
 use std::time::Duration;

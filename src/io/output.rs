@@ -44,10 +44,10 @@ impl Output {
     /// Writes a new file, which nobody reads before [`finish`](Self::finish).
     pub fn new(name: impl Into<String>, file: File, codec: Option<Codec>) -> Result<Self> {
         let (name, file) = (name.into(), Aligned::new(file));
-        Ok(Self::compressed(name, file, codec)?.with_backlog())
+        Ok(Self::of_file(name, file, codec)?.with_backlog())
     }
 
-    fn compressed(name: String, file: impl Encoder + 'static, codec: Option<Codec>) -> Result<Self> {
+    fn of_file(name: String, file: impl Encoder + 'static, codec: Option<Codec>) -> Result<Self> {
         let writer = match codec {
             Some(codec) => codec.file_encoder(file).about(&name)?,
             None => Box::new(file),
@@ -102,7 +102,7 @@ impl Output {
         let name = path.display().to_string();
         if is_descriptor(path) || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             let file = open_in_place(path).about(&name)?;
-            return Self::compressed(name, file, codec);
+            return Self::of_file(name, file, codec);
         }
         let (draft, file) = DraftFile::create(path).about(format_args!("cannot write {name}"))?;
         Ok(Self { draft: Some(draft), ..Self::new(name, file, codec)? })

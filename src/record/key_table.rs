@@ -268,14 +268,18 @@ impl KeyTable {
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
         }
-        let mut ahead = likely.iter().map(|index| self.key(groups[index] as usize)).map(|key| {
+        let ask_for = |index: usize| {
+            let key = self.key(groups[index] as usize);
             [0, key.len() / 2, key.len() - 1]
                 .into_iter()
                 .for_each(|offset| prefetch(key.as_ptr().wrapping_add(offset)));
-        });
-        ahead.by_ref().take(KEYS_AHEAD).for_each(drop);
+        };
+        let mut ahead = likely.iter();
+        ahead.by_ref().take(KEYS_AHEAD).for_each(ask_for);
         for index in likely.iter() {
-            ahead.next();
+            if let Some(later) = ahead.next() {
+                ask_for(later);
+            }
             if self.key(groups[index] as usize) != records[index].key() {
                 unlikely.push_if(true, index);
             }
@@ -334,8 +338,8 @@ impl KeyTable {
 
     /// Earlier keys are placed first, so the common ones keep their home slots.
     fn grow(&mut self) {
-        let length = self.slots.len()
-            * if self.slots.len() < 1 << 18 || self.has_long_keys() && self.slots.len() <= 1 << 20 { 4 } else { 2 };
+        let most_to_quadruple = if self.has_long_keys() { 1 << 20 } else { 1 << 17 };
+        let length = self.slots.len() * if self.slots.len() <= most_to_quadruple { 4 } else { 2 };
         self.slots = Vec::new();
         // Fresh pages that are read before they are written fault twice, and stop the other cores.
         self.slots.resize(length, 0);

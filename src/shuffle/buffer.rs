@@ -4,7 +4,7 @@ use super::entry::Entry;
 use super::kernel::{Kernel, Keys};
 use super::page::{self, Copier, MOST_REPEATS, PAGE_SIZE};
 use super::repeats::{Repeats, Take};
-use super::run::{Blocks, Run, Segment, Spares};
+use super::run::{BlockWriter, Run, Segment, Spares};
 use super::{Shuffle, frame, wrap};
 use crate::error::{Error, Result};
 use crate::record::{Record, large};
@@ -107,7 +107,7 @@ impl SortBuffer {
         }
         let shares = self.separate_partitions();
         let (arena, usual_length) = (&self.arena[..], self.arena.len() / self.index.len());
-        let mut blocks = Blocks::new(page::most_length(arena.len(), shares.len()), usual_length, &self.spares);
+        let mut blocks = BlockWriter::new(page::most_length(arena.len(), shares.len()), usual_length, &self.spares);
         let (mut largest_page, mut segments, mut rest) = (0, Vec::new(), &mut self.index[..]);
         for (partition, frames) in shares {
             let entries = rest.split_off_mut(..frames)?;

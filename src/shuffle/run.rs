@@ -91,7 +91,7 @@ impl Run {
 }
 
 /// The blocks of a run that is being written.
-pub struct Blocks<'a> {
+pub struct BlockWriter<'a> {
     full: Vec<Block>,
     pub last: Vec<u8>,
     /// No run is longer, unless it has many repeats.
@@ -100,7 +100,7 @@ pub struct Blocks<'a> {
     spares: &'a Spares,
 }
 
-impl<'a> Blocks<'a> {
+impl<'a> BlockWriter<'a> {
     pub fn new(most_length: usize, usual_frame: usize, spares: &'a Spares) -> Self {
         // Long frames would overrun most blocks, and leave the huge page after each nearly empty.
         let block_size = if usual_frame > PAGE_SIZE / 32 { usize::MAX } else { HUGE_PAGE };

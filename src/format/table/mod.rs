@@ -20,6 +20,7 @@ use super::parquet::Means;
 use crate::error::Result;
 use crate::io::codec::Codec;
 use crate::io::output::Output;
+use crate::os::simd::split;
 use crate::record::cell::{Column, ColumnKind};
 use crate::record::scan::LineEnd;
 use crate::record::text::Layout;
@@ -193,7 +194,7 @@ fn halves<'r>(layout: &Layout, record: &Record<'r>) -> impl Iterator<Item = &'r 
 /// The cells of a row, still escaped.
 #[inline(always)]
 pub fn cells<'r>(layout: &Layout, record: &Record<'r>) -> impl Iterator<Item = &'r [u8]> + use<'r> {
-    halves(layout, record).flat_map(|half| crate::os::simd::split(b'\t', half))
+    halves(layout, record).flat_map(|half| split(b'\t', half))
 }
 
 /// The column at `index` of a row whose fields have no names.

@@ -5,7 +5,7 @@ use crate::record::Batcher;
 use crate::record::blocks::Text;
 use crate::record::columns::{Cells, ColumnBatch};
 
-/// With more, the passes over a batch would leave the first-level cache.
+/// The keys in a batch, whose slices take a quarter of a usual first-level cache.
 const KEYS: usize = 512;
 
 pub struct Tally<'t, 'a, 's> {
