@@ -3,53 +3,76 @@
 use std::ops::{ControlFlow, Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Reader, Record, Sink, Source, relay};
+use super::{Forward, Reader, Record, Relay, Repeated, Sink, Source};
 use crate::error::Result;
 
 /// The records of a source that have certain numbers, counted from 0. Only one thread at a time may read it.
 pub struct Excerpt<S> {
     source: S,
-    /// In ascending order.
-    wanted: Vec<Range<u64>>,
-    passed: AtomicU64,
+    choice: Choice,
 }
 
 impl<S> Excerpt<S> {
     pub fn new(source: S, wanted: impl IntoIterator<Item = Range<u64>>) -> Self {
-        Self { source, wanted: wanted.into_iter().collect(), passed: AtomicU64::new(0) }
+        Self { source, choice: Choice { wanted: wanted.into_iter().collect(), passed: AtomicU64::new(0) } }
     }
 }
 
 impl<S: Deref<Target: Source> + Sync> Source for Excerpt<S> {
     fn reader(&self) -> Box<dyn Reader + '_> {
-        Box::new(ExcerptReader { inner: self.source.reader(), wanted: &self.wanted, passed: &self.passed })
+        Box::new(ExcerptReader { inner: self.source.reader(), choice: &self.choice })
     }
 }
 
 struct ExcerptReader<'a> {
     inner: Box<dyn Reader + 'a>,
-    wanted: &'a [Range<u64>],
-    passed: &'a AtomicU64,
+    choice: &'a Choice,
 }
 
 impl Reader for ExcerptReader<'_> {
     fn claim(&mut self, size: usize) -> Result<bool> {
-        let wants_more = self.wanted.last().is_some_and(|last| self.passed.load(Ordering::Relaxed) < last.end);
+        let wants_more = self.choice.wanted.last().is_some_and(|last| self.choice.next() < last.end);
         Ok(wants_more && self.inner.claim(size)?)
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        self.inner.emit(&mut relay(sink, |records, sink| {
-            let first = self.passed.fetch_add(records.len() as u64, Ordering::Relaxed);
-            let index_of = |number: u64| number.saturating_sub(first).min(records.len() as u64) as usize;
-            for wanted in self.wanted {
-                let (start, end) = (index_of(wanted.start), index_of(wanted.end));
-                if start < end {
-                    sink.write(&records[start..end]).map_err(|error| error.shifted_by(start))?;
-                }
+        self.inner.emit(&mut Relay::new(sink, self.choice))
+    }
+}
+
+struct Choice {
+    /// In ascending order.
+    wanted: Vec<Range<u64>>,
+    passed: AtomicU64,
+}
+
+impl Choice {
+    /// The number of the next record.
+    fn next(&self) -> u64 {
+        self.passed.load(Ordering::Relaxed)
+    }
+}
+
+impl Forward for Choice {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        let first = self.passed.fetch_add(records.len() as u64, Ordering::Relaxed);
+        let index_of = |number: u64| number.saturating_sub(first).min(records.len() as u64) as usize;
+        for wanted in &self.wanted {
+            let (start, end) = (index_of(wanted.start), index_of(wanted.end));
+            if start < end {
+                sink.write(&records[start..end]).map_err(|error| error.shifted_by(start))?;
             }
-            Ok(())
-        }))
+        }
+        Ok(())
+    }
+
+    fn write_repeated(&self, batch: Repeated, sink: &mut dyn Sink) -> Result<()> {
+        let (first, end) = (self.next(), self.next() + batch.total() as u64);
+        if self.wanted.iter().any(|wanted| wanted.start <= first && end <= wanted.end) {
+            self.passed.store(end, Ordering::Relaxed);
+            return sink.write_repeated(batch);
+        }
+        batch.write_records(|records| self.write(records, sink))
     }
 }
 

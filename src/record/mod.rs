@@ -20,6 +20,7 @@ pub mod large;
 mod owned;
 mod pump;
 mod relay;
+mod repeated;
 pub mod scan;
 pub mod stored_columns;
 pub mod tag;
@@ -34,6 +35,7 @@ pub use lanes::{Lane, Turn, run_lanes};
 pub use owned::Records;
 pub use pump::{MakeSink, drain, pump};
 pub use relay::{Forward, Relay, counted, relay, tap};
+pub use repeated::Repeated;
 
 use self::columns::ColumnBatch;
 use crate::error::Result;
@@ -56,6 +58,11 @@ pub trait Sink {
 
     /// The same as writing the records that `batch` stands for, which a sink may do more quickly.
     fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
+        batch.write_records(|records| self.write(records))
+    }
+
+    /// The same as writing each record as often as it comes.
+    fn write_repeated(&mut self, batch: Repeated) -> Result<()> {
         batch.write_records(|records| self.write(records))
     }
 
@@ -84,6 +91,10 @@ macro_rules! forward_sink {
 
             fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
                 (**self).write_columns(batch)
+            }
+
+            fn write_repeated(&mut self, batch: Repeated) -> Result<()> {
+                (**self).write_repeated(batch)
             }
 
             fn flush(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::columns::ColumnBatch;
-use super::{Context, Counter, Reader, Record, Sink, Source};
+use super::{Context, Counter, Reader, Record, Repeated, Sink, Source};
 use crate::error::Result;
 
 /// A sink, or a pointer to a source, whose every batch goes through `forward`.
@@ -19,6 +19,10 @@ pub trait Forward {
     fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
         batch.write_records(|records| self.write(records, sink))
     }
+
+    fn write_repeated(&self, batch: Repeated, sink: &mut dyn Sink) -> Result<()> {
+        batch.write_records(|records| self.write(records, sink))
+    }
 }
 
 impl<F: Forward> Forward for &F {
@@ -28,6 +32,10 @@ impl<F: Forward> Forward for &F {
 
     fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
         (**self).write_columns(batch, sink)
+    }
+
+    fn write_repeated(&self, batch: Repeated, sink: &mut dyn Sink) -> Result<()> {
+        (**self).write_repeated(batch, sink)
     }
 }
 
@@ -82,6 +90,10 @@ impl Forward for Counting {
     fn write_columns(&self, batch: &ColumnBatch, sink: &mut dyn Sink) -> Result<()> {
         self.count(batch.rows).and_then(|()| sink.write_columns(batch))
     }
+
+    fn write_repeated(&self, batch: Repeated, sink: &mut dyn Sink) -> Result<()> {
+        self.count(batch.total()).and_then(|()| sink.write_repeated(batch))
+    }
 }
 
 impl<S: Sink, F: Forward> Sink for Relay<S, F> {
@@ -91,6 +103,10 @@ impl<S: Sink, F: Forward> Sink for Relay<S, F> {
 
     fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
         self.forward.write_columns(batch, &mut self.inner)
+    }
+
+    fn write_repeated(&mut self, batch: Repeated) -> Result<()> {
+        self.forward.write_repeated(batch, &mut self.inner)
     }
 
     fn flush(&mut self) -> Result<()> {

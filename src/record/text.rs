@@ -5,7 +5,7 @@ use memchr::memmem;
 use super::blocks::{Parser, Text, whole_lines};
 use super::columns::{ColumnBatch, joined};
 use super::scan::{LineEnd, WINDOW, list};
-use super::{Batcher, Record, Sink, Turn, large};
+use super::{Batcher, Record, Repeated, Sink, Turn, large};
 use crate::error::Result;
 use crate::io::outlet::Outlet;
 use crate::io::output::Output;
@@ -182,6 +182,12 @@ impl<'a> LineWriter<'a> {
 
     #[inline(always)]
     fn write_each<'r>(&mut self, records: impl Iterator<Item = [&'r [u8]; 2]>) -> Result<()> {
+        self.append(records);
+        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
+    }
+
+    #[inline(always)]
+    fn append<'r>(&mut self, records: impl Iterator<Item = [&'r [u8]; 2]>) {
         let (out, end) = (&mut self.outlet.buffer, Some(self.line_end));
         match self.layout {
             Layout::KeyOnly => append_rows(out, records.map(|[key, _]| [key]), [end]),
@@ -193,7 +199,6 @@ impl<'a> LineWriter<'a> {
                 append_rows(out, records.map(|[key, value]| [key, separator, value]), [None, None, end]);
             }
         }
-        self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
     }
 }
 
@@ -209,8 +214,28 @@ impl Sink for LineWriter<'_> {
         self.write_each(keys.iter().zip(&*values).map(|(&key, &value)| [key, value]))
     }
 
+    fn write_repeated(&mut self, batch: Repeated) -> Result<()> {
+        batch.iter().try_for_each(|(record, count)| {
+            let start = self.outlet.buffer.len();
+            self.append(std::iter::once([record.key, record.value]));
+            repeat_end(&mut self.outlet.buffer, start, count);
+            self.outlet.flush_if_full()
+        })?;
+        large::release(&mut self.outlet.buffer);
+        Ok(())
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.outlet.flush()
+    }
+}
+
+/// Makes the bytes from `start` on come `count` times.
+#[inline(always)]
+fn repeat_end(bytes: &mut Vec<u8>, start: usize, count: usize) {
+    let end = start + count * (bytes.len() - start);
+    while bytes.len() < end {
+        bytes.extend_from_within(start..bytes.len().min(start + end - bytes.len()));
     }
 }
 

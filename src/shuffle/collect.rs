@@ -19,11 +19,27 @@ pub struct SpillRule {
     pub min_spills_to_combine: usize,
     pub key_size: Size,
     pub value_size: Size,
+    pub timing: Timing,
+}
+
+/// When a buffer spills.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Hadoops,
+    /// Nobody can tell, so records that are only counted as repeats bring a spill no nearer.
+    Free,
 }
 
 impl Default for SpillRule {
     fn default() -> Self {
-        Self { buffer: 100 << 20, percent: 0.8, min_spills_to_combine: 3, key_size: Size::Text, value_size: Size::Text }
+        Self {
+            buffer: 100 << 20,
+            percent: 0.8,
+            min_spills_to_combine: 3,
+            key_size: Size::Text,
+            value_size: Size::Text,
+            timing: Timing::Hadoops,
+        }
     }
 }
 
@@ -184,8 +200,12 @@ impl Sink for MapOutput<'_, '_, '_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
         let cost = self.cost + METADATA * records.len() + self.rule.size_of_all(records);
         if cost < self.limit().min(self.rule.buffer) {
-            self.cost = cost;
             self.buffer.add(records)?;
+            if self.rule.timing == Timing::Free && self.buffer.counts_repeats() {
+                let size = self.buffer.size() + self.spiller.resident_size();
+                return if size >= self.rule.buffer / 3 * 2 { self.spill() } else { Ok(()) };
+            }
+            self.cost = cost;
         } else {
             self.add_and_spill(records)?;
         }

@@ -10,7 +10,7 @@ use super::wrap::{Packing, unwrap};
 use crate::error::{Error, Result, quoted};
 use crate::os::lock;
 use crate::record::large::{Gate, GateGuard};
-use crate::record::{BATCH, Context, Reader, Record, Sink, Source};
+use crate::record::{BATCH, Context, Reader, Record, Repeated, Sink, Source};
 
 /// Sorted records, as a [`Source`].
 pub struct Merge<'a> {
@@ -127,15 +127,24 @@ impl MergeReader<'_, '_> {
     }
 
     fn emit_piece(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        let mut batch = Vec::with_capacity(BATCH);
-        let mut send = |batch: &mut Vec<Record>| {
+        // There are counts only up to the last record that repeats.
+        let (mut batch, mut counts) = (Vec::with_capacity(BATCH), Vec::new());
+        let mut send = |batch: &mut Vec<Record>, counts: &mut Vec<usize>| {
             if self.merge.unique {
+                counts.clear();
                 drop_ties(batch, &mut self.last_key, self.merge.packing);
             }
             if self.merge.packing.is_wrapped() {
                 batch.iter_mut().for_each(|record| *record = unwrap(*record).0);
             }
-            let sent = if batch.is_empty() { Ok(()) } else { sink.write(batch) };
+            let sent = if !counts.is_empty() {
+                counts.resize(batch.len(), 1);
+                sink.write_repeated(Repeated { records: batch, counts })
+            } else if !batch.is_empty() {
+                sink.write(batch)
+            } else {
+                Ok(())
+            };
             // Sorted records have no line any more, but their key still finds them.
             let sent = sent.map_err(|error| match error {
                 Error::BadRecord { index, problem } => {
@@ -144,24 +153,22 @@ impl MergeReader<'_, '_> {
                 other => other,
             });
             batch.clear();
+            counts.clear();
             sent
         };
         self.index.visit(
             &self.key_range,
             #[inline(always)]
             |frame| {
-                batch.push(frame.record);
-                let mut repeats = frame.count - 1;
-                while batch.len() + repeats >= BATCH {
-                    repeats -= BATCH - batch.len();
-                    batch.resize(BATCH, frame.record);
-                    send(&mut batch)?;
+                if frame.count > 1 {
+                    counts.resize(batch.len(), 1);
+                    counts.push(frame.count);
                 }
-                batch.extend(std::iter::repeat_n(frame.record, repeats));
-                Ok(())
+                batch.push(frame.record);
+                if batch.len() == BATCH { send(&mut batch, &mut counts) } else { Ok(()) }
             },
         )?;
-        send(&mut batch)
+        send(&mut batch, &mut counts)
     }
 }
 

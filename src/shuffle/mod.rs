@@ -35,7 +35,7 @@ mod wrap;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-pub use collect::{METADATA, Size, SpillRule};
+pub use collect::{METADATA, Size, SpillRule, Timing};
 pub use merge::Merge;
 pub use sort::{Front, TieOrder};
 pub use sorter::Sorter;

@@ -21,7 +21,7 @@ use crate::job::plan::{Limits, LocalPlan, Sorting, Steps};
 use crate::os::folder::remove_tree;
 use crate::os::lock;
 use crate::record::{Record, Records, Sink, Source, Stage, drain};
-use crate::shuffle::{METADATA, SpillRule};
+use crate::shuffle::{METADATA, SpillRule, Timing};
 
 /// The records of one map task.
 #[derive(Clone, Debug)]
@@ -141,7 +141,7 @@ impl Variation {
         let cost: usize = records.map(|record| METADATA + rule.size_of(&record)).sum();
         if self.passes == Passes::Spills {
             let percent = rule.percent.min((cost / 4).max(2 * METADATA) as f32 / rule.buffer as f32);
-            SpillRule { percent, min_spills_to_combine: 2, ..rule.clone() }
+            SpillRule { percent, min_spills_to_combine: 2, timing: Timing::Hadoops, ..rule.clone() }
         } else if self.mapped {
             // One spill, so that the passes are those of the variation.
             SpillRule { buffer: rule.buffer.max(2 * cost), percent: 1.0, ..rule.clone() }

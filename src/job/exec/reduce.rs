@@ -11,12 +11,14 @@ use crate::error::{Result, both};
 use crate::job::plan::{ReduceStrategy, Sharing, Sorting, Step};
 use crate::os::simd::equal;
 use crate::os::{lock, threads};
-use crate::record::{Context, Counter, Discard, Record, Sink, Source, Stage, Turn, counted, drain, tap};
+use crate::record::{
+    Context, Counter, Discard, Forward, Record, Relay, Repeated, Sink, Source, Stage, Turn, counted, drain,
+};
 use crate::shuffle::Sorted;
 use crate::shuffle::ranges::{Cutter, SortedRange};
 
 /// With several ranges for each slot, no slot stays idle for long because one range is slow.
-const MOST_RANGES_FOR_A_SLOT: u64 = 8;
+const MOST_RANGES_FOR_A_SLOT: u64 = 5;
 /// A slot gets a further range only if each has this many records, beside which starting a script costs little.
 const LEAST_RECORDS_IN_A_RANGE: u64 = 1_000_000;
 
@@ -92,7 +94,8 @@ impl Attempt<'_> {
 
     fn run_reducer(&self, reducer: &dyn Stage, records: &dyn Source, output: &mut dyn Sink) -> Result<()> {
         let records = counted(records, Counter::ReduceInputRecords, &self.context);
-        reducer.run(&tap(&records, group_counter(&self.context)), output)
+        let groups = GroupCounter { context: &self.context, last_key: Mutex::default() };
+        reducer.run(&Relay::new(&records, groups), output)
     }
 
     /// Runs a copy of `reducer` on each range of this attempt's share, and joins their outputs in order.
@@ -158,18 +161,31 @@ fn join_in_order(
     outcome
 }
 
-/// Makes the function for a [`tap`] that counts runs of equal keys.
-fn group_counter(context: &Context) -> impl Fn(&[Record]) -> Result<()> {
-    let last_key = Mutex::new(None::<Vec<u8>>);
-    move |records| {
-        if let (Some(first), Some(last), mut last_key) = (records.first(), records.last(), lock(&last_key)) {
-            let changes = records
-                .windows(2)
-                .filter(|pair| !std::ptr::eq(pair[0].key, pair[1].key) && !equal(pair[0].key, pair[1].key))
-                .count();
-            context.count(Counter::ReduceInputGroups, changes + usize::from(last_key.as_deref() != Some(first.key)));
+/// Counts runs of equal keys.
+struct GroupCounter<'a> {
+    context: &'a Context,
+    last_key: Mutex<Option<Vec<u8>>>,
+}
+
+impl GroupCounter<'_> {
+    fn count(&self, records: &[Record]) {
+        if let (Some(first), Some(last), mut last_key) = (records.first(), records.last(), lock(&self.last_key)) {
+            let changes = records.array_windows().filter(|[a, b]| !equal(a.key, b.key)).count();
+            let is_new = last_key.as_deref() != Some(first.key);
+            self.context.count(Counter::ReduceInputGroups, changes + usize::from(is_new));
             last.key.clone_into(last_key.get_or_insert_default());
         }
-        Ok(())
+    }
+}
+
+impl Forward for GroupCounter<'_> {
+    fn write(&self, records: &[Record], sink: &mut dyn Sink) -> Result<()> {
+        self.count(records);
+        sink.write(records)
+    }
+
+    fn write_repeated(&self, batch: Repeated, sink: &mut dyn Sink) -> Result<()> {
+        self.count(batch.records);
+        sink.write_repeated(batch)
     }
 }

@@ -13,6 +13,7 @@ use crate::job::survey::FoundProgram;
 use crate::job::{JobSpec, LocalOptions, Refusal};
 use crate::os::limits;
 use crate::record::Counter;
+use crate::shuffle::Timing;
 
 /// What has been found on this machine.
 pub struct Survey<'a> {
@@ -71,6 +72,7 @@ impl LocalPlan {
             // Only another program as the combiner could tell where the buffer spills.
             if (steps.combiner.is_none() || plan.stages.has(Role::Combiner)) && !properties.is_stated(SORT_MB) {
                 spill.buffer = limits.free_buffer(spill.buffer);
+                spill.timing = if options.keep_scratch { Timing::Hadoops } else { Timing::Free };
             }
             spill.buffer = limits::budget(spill.buffer);
             limits.fit(spill.buffer);

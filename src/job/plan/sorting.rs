@@ -10,7 +10,7 @@ use crate::hadoop::settings::*;
 use crate::job::Refusal;
 use crate::key::hadoop::{KeyFieldOrder, KeyFieldPartitioner};
 use crate::key::{Order, Partitioner, writable};
-use crate::shuffle::{Size, SpillRule};
+use crate::shuffle::{Size, SpillRule, Timing};
 
 const GROUP_COMPARATOR: &str = "mapreduce.job.output.group.comparator.class";
 const SORT_FACTOR: &str = "mapreduce.task.io.sort.factor";
@@ -71,6 +71,7 @@ impl Sorting {
             min_spills_to_combine: properties.integer("mapreduce.map.combine.minspills")?.unwrap_or(3).max(0) as usize,
             key_size: size(kinds.key),
             value_size: size(kinds.value),
+            timing: Timing::Hadoops,
         };
         let factor = properties.number_in(SORT_FACTOR, 2..=usize::MAX)?;
         Ok(Self {
