@@ -1,22 +1,25 @@
 //! The contract of an operation, and the vector that holds its state for each group.
 
 use std::cell::RefCell;
+use std::convert::identity;
+use std::ops::Range;
 
 use itertools::Itertools;
 
 use super::operation::{Operation, Operations};
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
+use super::subtotals::Subtotal;
 use super::values::Values;
 use super::{Aggregation, ops};
-use crate::decimal::Plain;
+use crate::decimal::{Decimal, Plain, Uniform};
 use crate::error::{Error, Result};
 use crate::os::simd::prefetch;
 use crate::record::Record;
 use crate::shuffle::Shuffle;
 
 /// Accumulators of more bytes than this are out of the cache.
-const CACHED: usize = 512 << 10;
+pub const CACHED: usize = 512 << 10;
 /// Those are asked for a few at a time, this many rows ahead. Some processors drop prefetches that come all at once.
 const STEP: usize = 16;
 const AHEAD: usize = 48;
@@ -30,6 +33,8 @@ pub struct Settings<'a> {
     /// Sorts the values of a group that outgrows memory. A combiner has none, as it writes its table out instead.
     pub overflow: Option<Shuffle>,
     pub tally: RefCell<Option<ops::Tally>>,
+    /// Once a shared state has given its first result: those of the other operations, the next one last.
+    pub results: RefCell<Vec<Decimal>>,
 }
 
 /// How much of a state fitted in one line.
@@ -42,6 +47,9 @@ pub enum Written {
 
 /// One group's state for one operation. The default has seen nothing.
 pub trait Accumulator: Default + Send {
+    /// What [`add_subtotal`](Self::add_subtotal) needs, if that can stand for many calls of [`add`](Self::add).
+    const SUBTOTAL: Option<Subtotal> = None;
+
     /// Takes the value at `index`.
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()>;
 
@@ -54,6 +62,10 @@ pub trait Accumulator: Default + Send {
     #[inline(always)]
     fn add_alike(&mut self, number: Plain) -> bool {
         self.add_plain(number)
+    }
+
+    fn add_subtotal(&mut self, _sum: &Decimal, _count: u64) {
+        unreachable!("this operation has asked for no subtotals");
     }
 
     /// Reads one step of a partial state, such as a count and a sum. It is called until the state is empty.
@@ -74,6 +86,8 @@ pub trait Column: Send {
     fn resize(&mut self, groups: usize);
     fn prefetch(&self, groups: &[u32]);
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
+    fn subtotal(&self) -> Option<Subtotal>;
+    fn add_subtotal(&mut self, group: usize, sum: &Decimal, count: u64);
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
     fn write_state(&mut self, group: usize, out: &mut WordWriter) -> Result<Written>;
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()>;
@@ -107,44 +121,47 @@ fn fetch<A>(accumulators: &[A], groups: &[u32]) {
     }
 }
 
-/// Whether the first numbers of a batch have as many decimals as each other.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Scales {
-    Alike,
-    Mixed,
-}
-
 impl<A: Accumulator> Accumulators<'_, A> {
-    /// Adds the rows from `index` on.
+    /// Calls `add_rows` for all rows, and asks for their accumulators in good time.
     #[inline(always)]
-    fn add_rows(&mut self, groups: &[u32], mut index: usize, values: &Values, scales: Scales) -> Result<()> {
-        let Self { groups: accumulators, heap_size, settings } = self;
-        let (accumulators, plain) = (&mut accumulators[..], &values.plain[..]);
-        // Texts and times have no short cut.
-        if plain.is_empty() || values.moment(0).is_some() {
-            for (index, &group) in groups.iter().enumerate().skip(index) {
-                *heap_size += add_one(&mut accumulators[group as usize], values, index, settings)?;
-            }
-            return Ok(());
+    fn in_steps(&mut self, groups: &[u32], add_rows: impl Fn(&mut Self, Range<usize>) -> Result<()>) -> Result<()> {
+        let step = if size_of_val(&self.groups[..]) <= CACHED { groups.len().max(1) } else { STEP };
+        for start in (0..groups.len()).step_by(step) {
+            fetch(&self.groups, &groups[groups.len().min(start + AHEAD)..groups.len().min(start + AHEAD + STEP)]);
+            add_rows(self, start..groups.len().min(start + step))?;
         }
-        loop {
-            // This loop has no call in it, and so keeps everything in registers.
-            let rest = groups[index..].iter().zip(plain.get(index..).unwrap_or_default());
-            index += match scales {
-                Scales::Alike => {
-                    rest.take_while(|&(&group, &number)| accumulators[group as usize].add_alike(number)).count()
+        Ok(())
+    }
+
+    /// Offers each of the `numbers` to a `short_cut` first.
+    #[inline(always)]
+    fn add_numbers<N: Copy>(
+        &mut self,
+        groups: &[u32],
+        values: &Values,
+        numbers: &[N],
+        plain: impl Fn(N) -> Plain,
+        short_cut: impl Fn(&mut A, Plain) -> bool,
+    ) -> Result<()> {
+        self.in_steps(
+            groups,
+            #[inline(always)]
+            |Self { groups: accumulators, heap_size, settings }, Range { start: mut index, end }| loop {
+                let accumulators = &mut accumulators[..];
+                // This loop has no call in it, and so keeps everything in registers.
+                let rest = groups[index..end].iter().zip(&numbers[index..]);
+                index +=
+                    rest.take_while(|&(&group, &it)| short_cut(&mut accumulators[group as usize], plain(it))).count();
+                if index == end {
+                    return Ok(());
                 }
-                Scales::Mixed => {
-                    rest.take_while(|&(&group, &number)| accumulators[group as usize].add_plain(number)).count()
+                let accumulator = &mut accumulators[groups[index] as usize];
+                if !accumulator.add_plain(plain(numbers[index])) {
+                    *heap_size += add_one(accumulator, values, index, settings)?;
                 }
-            };
-            let Some(&group) = groups.get(index) else { return Ok(()) };
-            let accumulator = &mut accumulators[group as usize];
-            if !(scales == Scales::Alike && plain.get(index).is_some_and(|&number| accumulator.add_plain(number))) {
-                *heap_size += add_one(accumulator, values, index, settings)?;
-            }
-            index += 1;
-        }
+                index += 1;
+            },
+        )
     }
 }
 
@@ -167,16 +184,32 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     }
 
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()> {
-        let are_alike = values.plain.iter().take(32).map(|number| number.scale).all_equal();
-        let scales = if are_alike { Scales::Alike } else { Scales::Mixed };
-        if size_of_val(&self.groups[..]) <= CACHED {
-            return self.add_rows(groups, 0, values, scales);
+        self.prefetch(&groups[..groups.len().min(AHEAD)]);
+        let plain = &values.plain[..];
+        // A short cut never adds decimals, so it does not matter that a uniform column's may be only padding.
+        if let Some(Uniform { ref units, scale }) = values.uniform {
+            self.add_numbers(groups, values, units, |units| scale.padded(units), A::add_alike)
+        } else if plain.is_empty() || values.moment(0).is_some() {
+            self.in_steps(groups, |Self { groups: accumulators, heap_size, settings }, rows| {
+                for index in rows {
+                    *heap_size += add_one(&mut accumulators[groups[index] as usize], values, index, settings)?;
+                }
+                Ok(())
+            })
+        } else if plain.iter().take(32).map(|number| number.scale).all_equal() {
+            self.add_numbers(groups, values, plain, identity, A::add_alike)
+        } else {
+            self.add_numbers(groups, values, plain, identity, A::add_plain)
         }
-        for start in (0..groups.len()).step_by(STEP) {
-            fetch(&self.groups, &groups[groups.len().min(start + AHEAD)..groups.len().min(start + AHEAD + STEP)]);
-            self.add_rows(&groups[..groups.len().min(start + STEP)], start, values, scales)?;
-        }
-        Ok(())
+    }
+
+    fn subtotal(&self) -> Option<Subtotal> {
+        A::SUBTOTAL
+    }
+
+    fn add_subtotal(&mut self, group: usize, sum: &Decimal, count: u64) {
+        self.groups[group].add_subtotal(sum, count);
+        self.heap_size += self.groups[group].heap_size();
     }
 
     fn merge(&mut self, group: usize, mut state: Words) -> Result<()> {
@@ -219,21 +252,13 @@ impl<'a> Columns<'a> {
             list_separator,
             overflow: overflow.clone(),
             tally: None.into(),
+            results: Vec::new().into(),
         };
         Self(operations.holders().filter_map(|operation| ops::column_for(settings(operation))).collect())
     }
 
     pub fn resize(&mut self, groups: usize) {
         self.0.iter_mut().for_each(|column| column.resize(groups));
-    }
-
-    /// Adds the `values` of each reading, for rows whose group numbers are `groups`.
-    pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
-        self.0.iter().for_each(|column| column.prefetch(&groups[..groups.len().min(AHEAD)]));
-        self.0
-            .iter_mut()
-            .zip(&reader.reading_of)
-            .try_for_each(|(column, &reading)| column.add(groups, &values[reading]))
     }
 
     /// Adds a `portion` of `records`, whose group numbers are `groups`.
@@ -248,7 +273,10 @@ impl<'a> Columns<'a> {
             self.0.iter().for_each(|column| column.prefetch(groups));
         }
         match *portion {
-            Portion::Values(_, values) => self.add(reader, values, groups),
+            Portion::Values(_, values) => {
+                let mut columns = self.0.iter_mut().zip(&reader.reading_of);
+                columns.try_for_each(|(column, &reading)| column.add(groups, &values[reading]))
+            }
             Portion::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
                 let states = reader.format.read(record.value).map_err(Error::Failed)?;
                 let mut states = Words::each_of(&states);

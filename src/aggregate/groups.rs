@@ -3,7 +3,8 @@
 use super::Aggregation;
 use super::column::{Columns, Written};
 use super::partial::{Audience, WordWriter};
-use super::reader::ValueReader;
+use super::reader::{Portion, ValueReader};
+use super::subtotals::Subtotals;
 use super::values::Values;
 use crate::error::Result;
 use crate::os::simd::append;
@@ -21,6 +22,7 @@ pub struct Groups<'a> {
     table: KeyTable,
     key_columns: KeyColumns,
     columns: Columns<'a>,
+    subtotals: Subtotals,
     /// The groups before this one have been moved out.
     moved: usize,
 }
@@ -29,7 +31,8 @@ impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let reader = ValueReader::new(aggregation, context);
         let columns = Columns::new(aggregation, None);
-        Self { aggregation, reader, table: KeyTable::default(), key_columns: KeyColumns::default(), columns, moved: 0 }
+        let (table, key_columns) = Default::default();
+        Self { aggregation, reader, table, key_columns, subtotals: Subtotals::new(&columns), columns, moved: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -37,7 +40,7 @@ impl<'a> Groups<'a> {
     }
 
     pub fn size(&self) -> usize {
-        self.table.size() + self.columns.0.iter().map(|column| column.size()).sum::<usize>()
+        self.table.size() + self.subtotals.size() + self.columns.0.iter().map(|column| column.size()).sum::<usize>()
     }
 
     /// Adds at most [`BATCH`] records.
@@ -48,7 +51,12 @@ impl<'a> Groups<'a> {
             let keys = if self.aggregation.total { &[Record::default()] } else { &records[portion.range()] };
             self.table.number(keys, &mut groups[..keys.len()]);
             self.columns.resize(self.table.len());
-            self.columns.absorb(&self.reader, &portion, records, &groups[..portion.range().len()])
+            self.subtotals.resize(self.table.len());
+            let groups = &groups[..portion.range().len()];
+            match portion {
+                Portion::Values(_, values) => self.subtotals.add(&mut self.columns, &self.reader, values, groups),
+                Portion::States(_) => self.columns.absorb(&self.reader, &portion, records, groups),
+            }
         })
     }
 
@@ -57,7 +65,8 @@ impl<'a> Groups<'a> {
         let keys = if self.aggregation.total { &[] } else { batch.keys };
         let groups = self.key_columns.number(keys, batch.rows, &mut self.table);
         self.columns.resize(self.table.len());
-        self.columns.add(&self.reader, values, &groups)
+        self.subtotals.resize(self.table.len());
+        self.subtotals.add(&mut self.columns, &self.reader, values, &groups)
     }
 
     /// Merges the `states` whose groups are still in this table, and leaves the others in the list.
@@ -96,6 +105,7 @@ impl<'a> Groups<'a> {
     /// The memory of their keys is released at once, for the sort to use.
     pub fn move_out(&mut self, states: &mut Records, audience: Audience) -> Result<()> {
         states.clear();
+        self.subtotals.settle(&mut self.columns);
         let first = self.moved;
         while self.moved < self.len() && states.size() < STATE_BYTES {
             append(&mut states.bytes, self.table.key(self.moved));

@@ -21,6 +21,7 @@ mod presence;
 mod reader;
 mod reduce;
 mod reduction;
+mod subtotals;
 mod top;
 mod values;
 

@@ -40,7 +40,7 @@ pub fn may_hold_state(cells: &Cells) -> bool {
     let is_marked = |text: &[u8]| text.first() == Some(&MARK[0]) && text.starts_with(MARK);
     match *cells {
         Cells::Texts(texts) => texts.iter().any(|text| is_marked(text)),
-        Cells::Numbers(_) => false,
+        Cells::Numbers(_) | Cells::Uniform(..) => false,
         Cells::Coded(codes, dictionary) => codes.iter().any(|&code| is_marked(dictionary.text(code))),
         Cells::Constant(text) => is_marked(text),
     }

@@ -226,6 +226,12 @@ impl<'a> ValueReader<'a> {
             let mut values = Values::default();
             match *columns {
                 _ if reading.is_blind => {}
+                [cells]
+                    if reading.numeric
+                        && let uniform @ Some(_) = cells.uniform(batch.rows) =>
+                {
+                    values.uniform = uniform
+                }
                 [cells @ (Cells::Numbers(_) | Cells::Coded(..) | Cells::Constant(_))] if reading.numeric => {
                     match cells.numbers(batch.rows) {
                         Some(numbers) => values.plain = numbers,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::decimal::{Decimal, Plain};
+use crate::decimal::{Decimal, Plain, Uniform};
 use crate::time::Moment;
 
 /// Either texts or numbers.
@@ -10,6 +10,8 @@ use crate::time::Moment;
 pub struct Values<'a> {
     pub texts: Cow<'a, [&'a [u8]]>,
     pub plain: Cow<'a, [Plain]>,
+    /// In place of `plain`.
+    pub uniform: Option<Uniform<'a>>,
     /// The numbers that are not plain. Each stands in `plain` as a missing one, whose units count from 1 into this.
     unusual: Vec<Decimal>,
     /// For the texts that are dates or times, which stand in `plain` as missing numbers. Empty if none is.
@@ -46,6 +48,9 @@ impl Values<'_> {
     /// `None` for a missing value.
     #[inline(always)]
     pub fn number(&self, index: usize) -> Option<Cow<'_, Decimal>> {
+        if let Some(Uniform { units, scale }) = &self.uniform {
+            return Some(Cow::Owned(scale.number(units[index])));
+        }
         let plain = self.plain[index];
         let unusual = || self.unusual.get((plain.units as usize).checked_sub(1)?).map(Cow::Borrowed);
         plain.to_decimal().map(Cow::Owned).or_else(unusual)

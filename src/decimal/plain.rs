@@ -67,6 +67,11 @@ impl Plain {
                 |word: [u8; 8]| ((u64::from_le_bytes(word) ^ 0x3030_3030_3030_3030) | 1 << 56).trailing_zeros() / 8;
             return buffer.as_chunks().0.iter().map(|word| &word[zeros(*word) as usize..]).collect();
         }
+        if numbers.iter().fold(true, |all, it| all & (it.scale < 8) & (it.units.unsigned_abs() < 100_000_000)) {
+            buffer.resize(16 * numbers.len(), 0);
+            buffer.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(slot, number)| number.print_short(slot));
+            return buffer.as_chunks::<16>().0.iter().map(|slot| &slot[slot[0].into()..slot[1].into()]).collect();
+        }
         let print = |number: &Self| {
             let start = buffer.len();
             number.to_decimal().inspect(|number| number.write(buffer));
@@ -74,6 +79,18 @@ impl Plain {
         };
         let ranges: Vec<_> = numbers.iter().map(print).collect();
         ranges.into_iter().map(|range| &buffer[range]).collect()
+    }
+
+    /// Prints up to 8 digits and 7 decimals without a branch. The first two bytes say where the text starts and ends.
+    #[inline(always)]
+    fn print_short(self, slot: &mut [u8; 16]) {
+        let (digits, scale) = (eight_digits(self.units.unsigned_abs()), self.scale as usize % 8);
+        let zeros = ((digits ^ 0x3030_3030_3030_3030) | 1 << (8 * (7 - scale))).trailing_zeros() as usize / 8;
+        slot[8..].copy_from_slice(&digits.to_le_bytes());
+        slot[7 - scale..15 - scale].copy_from_slice(&(digits << (8 * scale)).to_le_bytes());
+        slot[15 - scale] = b'.';
+        slot[6 + zeros] = b'-';
+        (slot[0], slot[1]) = (7 + zeros as u8 - u8::from(self.units < 0), 15 + u8::from(scale > 0));
     }
 
     /// Reads up to 18 characters: digits, with at most a minus and a point.
@@ -190,6 +207,7 @@ mod tests {
             prop::collection::vec("-?[0-9]{1,3}\\.?[0-9]{0,3}", 0..150),
             prop::collection::vec("[-.0-9]{1,4}|-?[0-9]{0,8}\\.[0-9]{1,8}", 0..150),
             prop::collection::vec("[0-9]{1,8}", 0..150),
+            prop::collection::vec("-?(0\\.[0-9]{1,7}|[0-9]\\.[09]{7}|[0-9]{1,8}|[0-9]{1,4}\\.[0-9]{0,4})", 0..150),
             prop::collection::vec("[-0-9]", 0..9),
         ]) {
             let expected = texts.iter().map(|text| {

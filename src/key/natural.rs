@@ -4,8 +4,9 @@ use super::code::{self, Direction};
 use super::gnu::{Delimiter, Key, LineOrder, Need, Reading, Scrutiny, Sign};
 use super::number::Numeral;
 use super::{Order, float};
-use crate::decimal::{Decimal, is_missing};
+use crate::decimal::{Decimal, Uniform, is_missing};
 use crate::error::Result;
+use crate::os::simd::widest;
 use crate::os::simd::{first_16, split};
 use crate::record::columns::Cells;
 
@@ -86,6 +87,14 @@ impl ColumnOrder {
             let bits = (number + 0.0).to_bits();
             u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) << 62 ^ flip
         };
+        if let Some(Uniform { units, scale }) = cells.uniform(rows)
+            && let Some(ranks) = widest(
+                #[inline(always)]
+                |_| Some(scale.floats(&units)?.map(of_number).collect()),
+            )
+        {
+            return ranks;
+        }
         if let Some(numbers) = cells.numbers(rows) {
             return numbers.iter().map(|number| number.to_f64().map_or(OF_MISSING, of_number)).collect();
         }

@@ -182,9 +182,10 @@ impl Reader for Stretch<'_, '_> {
 
 fn emit_rows(fields: &[Member], batches: &[Batch], rows: Range<usize>, emitter: &mut Emitter) -> Result<()> {
     let json_fields = fields.iter().positions(|field| field.node.kind() == ColumnKind::Json);
-    let json = json_fields.map(|field| JsonCells::new(field, batches[field].cells(), rows.len())).collect_vec();
+    let json = json_fields.map(|field| JsonCells::new(field, batches[field].cells.cells(), rows.len())).collect_vec();
     let texts = json.iter().map(JsonCells::texts).collect_vec();
-    let mut cells = batches.iter().map(Batch::cells).collect_vec();
+    let mut cells = batches.iter().map(|batch| batch.cells.cells()).collect_vec();
+    let known = Fields::plain_if(json.is_empty() && batches.iter().all(|batch| batch.is_plain));
     izip!(&json, &texts).for_each(|(json, texts)| cells[json.field] = Cells::Texts(texts));
     // The emitter is told which fields are arrays or strings, so a batch ends wherever that changes.
     let mut start = 0;
@@ -197,7 +198,7 @@ fn emit_rows(fields: &[Member], batches: &[Batch], rows: Range<usize>, emitter: 
         let fields = cells.iter().map(|&cells| part(cells, start..end)).collect_vec();
         let columns = FieldColumns { rows: end - start, fields: &fields };
         let position_of = &|row| rows.start + start + row;
-        emitter.columns(RowBatch { columns, raw_rows: &[], known: Fields::Unchecked, position_of })?;
+        emitter.columns(RowBatch { columns, raw_rows: &[], known, position_of })?;
         start = end;
     }
     Ok(())
@@ -207,6 +208,7 @@ fn part(cells: Cells<'_>, rows: Range<usize>) -> Cells<'_> {
     match cells {
         Cells::Texts(texts) => Cells::Texts(&texts[rows]),
         Cells::Numbers(numbers) => Cells::Numbers(&numbers[rows]),
+        Cells::Uniform(units, scale) => Cells::Uniform(&units[rows], scale),
         Cells::Coded(codes, dictionary) => Cells::Coded(&codes[rows], dictionary),
         Cells::Constant(_) => cells,
     }

@@ -5,8 +5,8 @@ use bstr::ByteSlice;
 use super::emit::{Emitter, Fields};
 use super::pattern::require_utf8;
 use crate::error::{Error, Result};
-use crate::os::simd::append;
-use crate::record::scan::{LineEnd, mask_at};
+use crate::os::simd::{append, widest};
+use crate::record::scan::{LineEnd, mask_of_tail};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Words {
@@ -38,16 +38,14 @@ impl Words {
         if self.ngrams > 1 {
             return self.cut_ngrams(bytes, emitter);
         }
+        let mut runs = Runs::new(line_end);
         if let Some(mut tally) = emitter.tally() {
-            self.each(
-                bytes,
-                line_end,
-                #[inline(always)]
-                |key| tally.push(key),
-            )?;
-            return tally.send();
+            if !self.letters {
+                return runs.in_lists(bytes, |words| tally.send_these(words));
+            }
+            return self.each(&mut runs, bytes, |key| tally.push(key)).and_then(|()| tally.send());
         }
-        self.each(bytes, line_end, |word| {
+        self.each(&mut runs, bytes, |word| {
             emitter.raw_row = word;
             emitter.row(text.position_of(word), &[word], Fields::Plain)
         })
@@ -63,10 +61,11 @@ impl Words {
         // The line's words with a space after each, and where each of them starts there.
         let mut joined = Vec::new();
         let mut starts = Vec::new();
+        let mut runs = Runs::new(line_end);
         for line in line_end.lines(bytes) {
             joined.clear();
             starts.clear();
-            self.each(line, line_end, |word| {
+            self.each(&mut runs, line, |word| {
                 starts.push(joined.len());
                 append(&mut joined, word);
                 if let Some(first) = starts.len().checked_sub(self.ngrams) {
@@ -80,12 +79,11 @@ impl Words {
     }
 
     #[inline(always)]
-    fn each<'a>(self, text: &'a [u8], line_end: LineEnd, mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
-        if self.letters {
-            each_run(text, line_end, |run| each_unicode_word(run, &mut each))
-        } else {
-            each_run(text, line_end, each)
-        }
+    fn each<'a>(self, runs: &mut Runs<'a>, text: &'a [u8], mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
+        runs.in_lists(text, |runs| match self.letters {
+            true => runs.iter().try_for_each(|run| each_unicode_word(run, &mut each)),
+            false => runs.iter().copied().try_for_each(&mut each),
+        })
     }
 }
 
@@ -94,34 +92,68 @@ fn has_foreign_letter(line: &[u8]) -> bool {
     <[u8]>::utf8_chunks(line).any(|chunk| matches!(chunk.invalid(), [0xc0..=0xfd, ..]))
 }
 
-/// Calls `each` with every run of bytes between ASCII white space and line ends.
-#[inline(always)]
-fn each_run<'a>(text: &'a [u8], line_end: LineEnd, mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
-    let blanks = [b' ', b'\t', b'\n', b'\x0b', b'\x0c', b'\r', line_end.byte()];
-    // 1 if the last 64 bytes ended within a run, which then began at `start`.
-    let mut open = 0;
-    let mut start = 0;
-    for base in (0..=text.len()).step_by(64) {
-        let beyond_text = if text.len() - base < 64 { u64::MAX << (text.len() - base) } else { 0 };
-        let inside = !(mask_at(text, base, blanks) | beyond_text);
-        let after_inside = inside << 1 | open;
-        let mut starts = inside & !after_inside;
-        let mut ends = !inside & after_inside;
-        let pop = |mask: &mut u64| {
-            let position = base + mask.trailing_zeros() as usize;
-            *mask &= mask.wrapping_sub(1);
-            position
-        };
-        let mut later_starts = starts;
-        let fresh = (pop(&mut later_starts), later_starts);
-        (start, starts) = std::hint::select_unpredictable(open == 0, fresh, (start, starts));
-        while ends != 0 {
-            each(&text[start..pop(&mut ends)])?;
-            start = pop(&mut starts);
-        }
-        open = inside >> 63;
+/// Finds the runs of bytes between ASCII white space and line ends.
+struct Runs<'a> {
+    blanks: [u8; 7],
+    /// Where in a window runs start and end, in turn.
+    edges: Vec<u16>,
+    list: Vec<&'a [u8]>,
+}
+
+impl<'a> Runs<'a> {
+    /// The text of one list, whose slices then take a quarter of a usual first-level cache.
+    const WINDOW: usize = 3 << 10;
+
+    fn new(line_end: LineEnd) -> Self {
+        let blanks = [b' ', b'\t', b'\n', b'\x0b', b'\x0c', b'\r', line_end.byte()];
+        Self { blanks, edges: vec![0; Self::WINDOW + 64], list: Vec::new() }
     }
-    Ok(())
+
+    /// Calls `take` with all runs of `text`, some hundreds at a time.
+    #[inline(always)]
+    fn in_lists(&mut self, text: &'a [u8], mut take: impl FnMut(&[&'a [u8]]) -> Result<()>) -> Result<()> {
+        // The start of a run that the last window has ended in.
+        let mut open = None;
+        for (base, window) in (0..).step_by(Self::WINDOW).zip(text.chunks(Self::WINDOW)) {
+            let count = self.find_edges(window, open.is_some());
+            let mut edges = &self.edges[..count];
+            self.list.clear();
+            if let (Some(start), [end, later @ ..]) = (open, edges) {
+                self.list.push(&text[start..base + usize::from(*end)]);
+                (open, edges) = (None, later);
+            }
+            let (pairs, last) = edges.as_chunks();
+            self.list.extend(pairs.iter().map(|&[start, end]| &window[start.into()..end.into()]));
+            open = open.or(last.first().map(|&start| base + usize::from(start)));
+            take(&self.list)?;
+        }
+        open.map_or(Ok(()), |start| take(&[&text[start..]]))
+    }
+
+    /// Returns how many `window` has. Its end is none.
+    fn find_edges(&mut self, window: &[u8], starts_in_run: bool) -> usize {
+        let (blanks, edges) = (self.blanks, &mut self.edges[..]);
+        widest(
+            #[inline(always)]
+            move |vectors| {
+                let (chunks, tail) = window.as_chunks();
+                let (mut count, mut last_blank) = (0, u64::from(!starts_in_run));
+                for index in 0..window.len().div_ceil(64) {
+                    let (are_blank, in_window) = match chunks.get(index) {
+                        Some(chunk) => (vectors.matches(chunk, blanks), u64::MAX),
+                        None => (mask_of_tail(tail, blanks), (1 << tail.len()) - 1),
+                    };
+                    let changes = (are_blank ^ (are_blank << 1 | last_blank)) & in_window;
+                    let Some(room) = edges[count..].first_chunk_mut() else {
+                        unreachable!("there is room for each byte")
+                    };
+                    count += vectors.positions(changes, 64 * index as u16, room);
+                    last_blank = are_blank >> 63;
+                }
+                count
+            },
+        )
+    }
 }
 
 /// Calls `each` with the words of `run` by Unicode's rules (UAX 29). A byte that is not UTF-8 ends a word.
@@ -190,13 +222,13 @@ mod tests {
             found.push(word);
             Ok(())
         };
-        Words { letters, ngrams: 1 }.each(text.as_bytes(), LineEnd::Newline, keep).unwrap();
+        Words { letters, ngrams: 1 }.each(&mut Runs::new(LineEnd::Newline), text.as_bytes(), keep).unwrap();
         found
     }
 
     proptest! {
         #[test]
-        fn words_are_the_runs_between_blanks(text in "([ \t\n\r\x0b\x0c]{1,3}|[a\0é]{1,9}|b{60,130}| {64}){0,40}") {
+        fn words_are_the_runs_between_blanks(text in "([ \t\n\r\x0b\x0c]{1,3}|[a\0é]{1,9}|b{60,130}| {64}|c{1024}| {1024}|d{7000}){0,40}") {
             prop_assert_eq!(words(&text, false), text.split_whitespace().map(str::as_bytes).collect::<Vec<_>>());
         }
 

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{BATCH, Record};
-use crate::decimal::{Decimal, Plain, is_missing};
+use crate::decimal::{Decimal, Plain, Scale, Uniform, is_missing};
 use crate::error::Result;
 use crate::os::simd::{append, join};
 
@@ -21,6 +21,8 @@ pub enum Cells<'a> {
     Texts(&'a [&'a [u8]]),
     /// A cell's text is the number as it prints.
     Numbers(&'a [Plain]),
+    /// The same, as units at one scale.
+    Uniform(&'a [i64], Scale),
     /// Indexes into a dictionary.
     Coded(&'a [u32], &'a Dictionary),
     Constant(&'a [u8]),
@@ -32,6 +34,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Texts(texts) => texts.into(),
             Self::Numbers(numbers) => Plain::print_column(numbers, buffer).into(),
+            Self::Uniform(units, scale) => Plain::print_column(&scale.numbers(units), buffer).into(),
             Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code)).collect(),
             Self::Constant(text) => vec![text; rows].into(),
         }
@@ -42,6 +45,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Texts(texts) => OwnedCells::Texts(picked(texts, rows)),
             Self::Numbers(numbers) => OwnedCells::Numbers(picked(numbers, rows).into()),
+            Self::Uniform(units, scale) => OwnedCells::Uniform(picked(units, rows), scale),
             Self::Coded(codes, dictionary) => OwnedCells::Coded(picked(codes, rows), dictionary),
             Self::Constant(_) => OwnedCells::Borrowed(self),
         }
@@ -52,20 +56,34 @@ impl<'a> Cells<'a> {
         Some(match self {
             Self::Texts(texts) => parse_numbers(texts)?.into(),
             Self::Numbers(numbers) => numbers.into(),
-            Self::Coded(codes, dictionary) => {
-                let numbers = dictionary.numbers()?;
-                codes.iter().map(|&code| numbers[code as usize]).collect()
-            }
+            Self::Uniform(units, scale) => scale.numbers(units).into(),
+            Self::Coded(codes, dictionary) => decoded(codes, dictionary.numbers()?).into(),
             Self::Constant(text) => vec![parse_numbers(&[text])?[0]; rows].into(),
         })
     }
 
+    /// The same numbers, if it takes no look at each to know that they share a scale.
+    pub fn uniform(self, rows: usize) -> Option<Uniform<'a>> {
+        match self {
+            Self::Texts(_) | Self::Numbers(_) => None,
+            Self::Uniform(units, scale) => Some(Uniform { units: units.into(), scale }),
+            Self::Coded(codes, dictionary) => {
+                let Uniform { units, scale } = dictionary.uniform()?;
+                let are_known = codes.iter().fold(true, |all, &code| all & (code < units.len() as u32));
+                are_known.then(|| Uniform { units: decoded(codes, units).into(), scale: *scale })
+            }
+            Self::Constant(text) => Plain::parse(text)
+                .map(|it| Uniform { units: vec![it.units; rows].into(), scale: Scale::Exactly(it.scale) }),
+        }
+    }
+
     /// The sum of the texts' lengths, and a length that none exceeds.
     fn lengths(self, rows: usize) -> (usize, usize) {
-        let add = |(sum, longest): (usize, usize), length: usize| (sum + length, longest.max(length));
+        let add = |(sum, bits): (usize, usize), length: usize| (sum + length, bits | length);
         match self {
             Self::Texts(texts) => texts.iter().map(|text| text.len()).fold((0, 0), add),
             Self::Numbers(numbers) => numbers.iter().map(|number| number.text_length()).fold((0, 0), add),
+            Self::Uniform(units, scale) => Cells::Numbers(&scale.numbers(units)).lengths(rows),
             Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code).len()).fold((0, 0), add),
             Self::Constant(text) => (rows * text.len(), text.len()),
         }
@@ -77,6 +95,7 @@ pub enum OwnedCells<'a> {
     Borrowed(Cells<'a>),
     Texts(Vec<&'a [u8]>),
     Numbers(Cow<'a, [Plain]>),
+    Uniform(Vec<i64>, Scale),
     Coded(Vec<u32>, &'a Dictionary),
 }
 
@@ -86,6 +105,7 @@ impl OwnedCells<'_> {
             Self::Borrowed(cells) => *cells,
             Self::Texts(texts) => Cells::Texts(texts),
             Self::Numbers(numbers) => Cells::Numbers(numbers),
+            Self::Uniform(units, scale) => Cells::Uniform(units, *scale),
             Self::Coded(codes, dictionary) => Cells::Coded(codes, dictionary),
         }
     }
@@ -93,6 +113,14 @@ impl OwnedCells<'_> {
 
 pub fn picked<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| all[row]).collect()
+}
+
+/// The entry of `all` for each code.
+pub fn decoded<T: Copy>(codes: &[u32], all: &[T]) -> Vec<T> {
+    // A loop that cannot panic is unrolled.
+    let Some(last) = all.len().checked_sub(1) else { return Vec::new() };
+    debug_assert!(codes.iter().all(|&code| code as usize <= last));
+    codes.iter().map(|&code| all[last.min(code as usize)]).collect()
 }
 
 /// The rows that are wanted, listed without a branch.
@@ -147,6 +175,7 @@ pub struct Dictionary {
     /// Zero, then the end of each text.
     ends: Vec<usize>,
     numbers: OnceLock<Option<Vec<Plain>>>,
+    uniform: OnceLock<Option<Uniform<'static>>>,
     is_plain: OnceLock<bool>,
 }
 
@@ -160,7 +189,7 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Dictionary {
             ends.push(bytes.len());
         }
         let id = MADE.fetch_add(1, Ordering::Relaxed);
-        Self { id, bytes, ends, numbers: OnceLock::new(), is_plain: OnceLock::new() }
+        Self { id, bytes, ends, numbers: OnceLock::new(), uniform: OnceLock::new(), is_plain: OnceLock::new() }
     }
 }
 
@@ -193,6 +222,17 @@ impl Dictionary {
     fn numbers(&self) -> Option<&[Plain]> {
         let texts = || (0..self.codes() as u32).map(|code| self.text(code)).collect::<Vec<_>>();
         self.numbers.get_or_init(|| parse_numbers(&texts())).as_deref()
+    }
+
+    /// The first numbers, as far as they share a scale. The empty text of a null usually comes last.
+    fn uniform(&self) -> Option<&Uniform<'static>> {
+        let find = || {
+            let numbers = self.numbers()?;
+            let scale = numbers.first().filter(|first| first.is_number())?.scale;
+            let units = numbers.iter().map_while(|number| number.units_if_at(scale)).collect();
+            Some(Uniform { units, scale: Scale::Exactly(scale) })
+        };
+        self.uniform.get_or_init(find).as_ref()
     }
 }
 

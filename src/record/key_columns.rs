@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use itertools::Itertools;
 
-use super::columns::{Cells, OwnedCells, joined, rows_where};
+use super::columns::{Cells, OwnedCells, decoded, joined, rows_where};
 use super::key_table::{ABSENT, KeyTable};
+use crate::decimal::Scale;
 
 /// More combinations than this would take longer to forget than they save.
 const MOST_COMBINATIONS: usize = 1 << 20;
@@ -30,16 +31,15 @@ struct Coding {
 impl Coding {
     /// A column of numbers keeps its `last` coding while they fit.
     fn of(cells: Cells, last: Option<&Self>) -> Option<Self> {
-        match cells {
-            Cells::Coded(_, dictionary) => Some(Self { dictionary: Some(dictionary.id()), codes: dictionary.codes() }),
-            Cells::Numbers(numbers) => {
-                let bits = numbers.iter().fold(0, |bits, it| bits | it.units as u64 | u64::from(it.scale) << 32);
-                let needed = (bits < MOST_COMBINATIONS as u64).then(|| (bits as usize + 1).next_power_of_two())?;
-                let had = last.filter(|last| last.dictionary.is_none()).map_or(0, |last| last.codes);
-                Some(Self { dictionary: None, codes: needed.max(had) })
-            }
-            Cells::Constant(_) | Cells::Texts(_) => None,
-        }
+        let bits = match cells {
+            Cells::Coded(_, it) => return Some(Self { dictionary: Some(it.id()), codes: it.codes() }),
+            Cells::Numbers(all) => all.iter().fold(0, |bits, it| bits | it.units as u64 | u64::from(it.scale) << 32),
+            Cells::Uniform(units, Scale::Exactly(0)) => units.iter().fold(0, |bits, &units| bits | units as u64),
+            Cells::Uniform(..) | Cells::Constant(_) | Cells::Texts(_) => return None,
+        };
+        let needed = (bits < MOST_COMBINATIONS as u64).then(|| (bits as usize + 1).next_power_of_two())?;
+        let had = last.filter(|last| last.dictionary.is_none()).map_or(0, |last| last.codes);
+        Some(Self { dictionary: None, codes: needed.max(had) })
     }
 }
 
@@ -47,7 +47,7 @@ impl KeyColumns {
     /// Gives each row the number that its key has in `table`.
     pub fn number(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
         let Some(places) = self.places(keys, rows) else { return self.look_up(keys, rows, table) };
-        let mut numbers = places.iter().map(|&place| self.numbers[place as usize]).collect_vec();
+        let mut numbers = decoded(&places, &self.numbers);
         if numbers.contains(&ABSENT) {
             let new_rows = rows_where(numbers.iter().map(|&number| number == ABSENT));
             let keys = keys.iter().map(|cells| cells.picked(&new_rows)).collect_vec();
@@ -81,8 +81,10 @@ impl KeyColumns {
             self.numbers.clear();
             self.numbers.resize(combinations, ABSENT);
         }
-        if let [Cells::Coded(codes, _)] = *keys {
-            return Some(codes.into());
+        match *keys {
+            [Cells::Coded(codes, _)] => return Some(codes.into()),
+            [Cells::Uniform(units, _)] => return Some(units.iter().map(|&units| units as u32).collect()),
+            _ => {}
         }
         let mut places = vec![0; rows];
         for (cells, coding) in keys.iter().zip(&self.codings) {
@@ -92,6 +94,7 @@ impl KeyColumns {
                 Cells::Numbers(numbers) => {
                     places.iter_mut().zip(numbers.iter().map(|it| it.units as u32)).for_each(add)
                 }
+                Cells::Uniform(units, _) => places.iter_mut().zip(units.iter().map(|&it| it as u32)).for_each(add),
                 Cells::Constant(_) | Cells::Texts(_) => return None,
             }
         }

@@ -4,14 +4,13 @@
 //! A batch is looked up in passes, each of which prefetches for the next.
 
 use std::hash::BuildHasher;
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
 use super::{BATCH, Record};
 use crate::os::release;
-use crate::os::simd::{first_16, prefetch};
+use crate::os::simd::{first_16, matches_4, prefetch};
 
 /// A key of up to 15 bytes, padded, with its length in the last byte. For a longer one: its place
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
@@ -33,6 +32,30 @@ const NO_KEY: Packed = [0x80; 16];
 /// The bits of a slot that hold an index into the keys. The others repeat the top of the key's
 /// hash, which spares most looks at keys that only share a neighbourhood.
 const INDEX: u32 = (1 << 26) - 1;
+
+/// Slots that are searched at once. They are filled in order, and zero while empty.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(16))]
+struct Bucket([u32; 4]);
+
+impl Bucket {
+    /// A mask of the slots that may lead to a key with this hash.
+    #[inline(always)]
+    fn candidates(&self, hash: u32) -> u32 {
+        matches_4(self.0, !INDEX, hash)
+    }
+
+    /// The index in the first such slot, or else in any.
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> u32 {
+        self.0[(self.candidates(hash) | 8).trailing_zeros() as usize] & INDEX
+    }
+
+    #[inline(always)]
+    fn first_empty(&self) -> Option<usize> {
+        matches_4(self.0, u32::MAX, 0).lowest_one().map(|slot| slot as usize)
+    }
+}
 
 fn words(packed: Packed) -> (u64, u64) {
     let both = u128::from_le_bytes(packed);
@@ -101,8 +124,8 @@ impl Default for Unsettled {
 
 #[derive(Debug)]
 pub struct KeyTable {
-    /// By hash, with linear probing; zero if empty. The length is a power of two.
-    slots: Vec<u32>,
+    /// By hash; a key that finds one full goes on to the next. The length is a power of two.
+    buckets: Vec<Bucket>,
     /// [`NO_KEY`], then each group's key.
     keys: Vec<Packed>,
     arena: Vec<u8>,
@@ -114,7 +137,7 @@ impl Default for KeyTable {
     fn default() -> Self {
         let hasher = RandomState::default();
         let seeds = [1u8, 2, 3].map(|index| hasher.hash_one(index) | 1);
-        Self { slots: vec![0; 1024], keys: vec![NO_KEY], arena: Vec::new(), hasher, seeds }
+        Self { buckets: vec![Bucket::default(); 256], keys: vec![NO_KEY], arena: Vec::new(), hasher, seeds }
     }
 }
 
@@ -153,10 +176,10 @@ impl KeyTable {
 
     /// Forgets all keys. It keeps its memory, unless that is far too much for this many new ones.
     pub fn clear_for(&mut self, most_keys: usize) {
-        if self.slots.len() > 1024 + 16 * most_keys {
+        if self.buckets.len() > 256 + 4 * most_keys {
             *self = Self::default();
         }
-        self.slots.fill(0);
+        self.buckets.fill(Bucket::default());
         self.keys.truncate(1);
         self.arena.clear();
     }
@@ -174,14 +197,14 @@ impl KeyTable {
     pub fn number(&mut self, records: &[impl Keyed], groups: &mut [u32]) {
         let mut unsettled = Unsettled::default();
         for (records, groups) in records.chunks(BATCH).zip(groups.chunks_mut(BATCH)) {
-            // A small table is kept so empty that a key is nearly always in one of two slots.
+            // A small table is kept so empty that a key is nearly always in its first bucket.
             // A longer search costs most where keys are long, as each look at one misses the cache twice.
             let slots_for_each = match self.len() {
                 ..CACHED_KEYS => 8,
                 _ if self.has_long_keys() => 3,
                 _ => 2,
             };
-            if slots_for_each * self.keys.len() + 3 * records.len() > self.slots.len() {
+            if slots_for_each * self.keys.len() + 3 * records.len() > 4 * self.buckets.len() {
                 self.grow();
             }
             self.look_up(records, groups, &mut unsettled);
@@ -224,12 +247,11 @@ impl KeyTable {
     /// For a table that is in the cache, where passes would only add work.
     #[inline(always)]
     fn look_up_each(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
-        let mask = self.slots.len() - 1;
+        let mask = self.buckets.len() - 1;
         for (index, (record, group)) in records.iter().zip(groups).enumerate() {
             let (first, second) = self.pack(record.key());
             let hash = self.hash(first, second);
-            let [home, next] = [self.slots[hash as usize & mask], self.slots[(hash as usize + 1) & mask]];
-            let found = select_unpredictable(home ^ hash <= INDEX, home, next) & INDEX;
+            let found = self.buckets[hash as usize & mask].guess(hash);
             *group = found.wrapping_sub(1);
             if words(self.keys[found as usize]) != (first, second) {
                 unsettled.indices.push_if(true, index);
@@ -242,19 +264,18 @@ impl KeyTable {
     #[inline(always)]
     fn look_up_in_passes(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
         let Unsettled { indices: unlikely, packed, hashes } = unsettled;
-        let mask = self.slots.len() - 1;
+        let mask = self.buckets.len() - 1;
         for ((record, packed), hash) in records.iter().zip(&mut *packed).zip(&mut *hashes) {
             let (first, second) = self.pack(record.key());
             *packed = from_words(first, second);
             *hash = self.hash(first, second);
-            prefetch(self.slots.as_ptr().wrapping_add(*hash as usize & mask));
+            prefetch(self.buckets.as_ptr().wrapping_add(*hash as usize & mask));
         }
         for (group, &hash) in groups.iter_mut().zip(&*hashes) {
-            let [home, next] = [0, 1].map(|step| self.slots[(hash as usize + step) & mask]);
-            *group = select_unpredictable(home ^ hash <= INDEX, home, next) & INDEX;
+            *group = self.buckets[hash as usize & mask].guess(hash);
             prefetch(self.keys.as_ptr().wrapping_add(*group as usize));
         }
-        // Most keys are short and in one of those two slots. The others are listed without a branch.
+        // Most keys are short and have been guessed. The others are listed without a branch.
         let mut missed = Indices::default();
         for (index, (group, packed)) in groups.iter_mut().zip(&*packed).enumerate() {
             missed.push_if(self.keys[*group as usize] != *packed, index);
@@ -310,52 +331,62 @@ impl KeyTable {
         ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.seeds[2]) >> 32) as u32
     }
 
-    /// The number of `key`, or else the empty slot where it belongs.
+    /// The number of `key`, or else the bucket and the empty slot where it belongs.
     #[inline(always)]
-    fn probe(&self, key: &[u8], packed: Packed, hash: u32) -> Result<u32, usize> {
-        let mask = self.slots.len() - 1;
-        let mut slot = hash as usize & mask;
-        while let found @ 1.. = self.slots[slot] {
-            if found ^ hash <= INDEX && self.holds(found & INDEX, key, packed) {
-                return Ok((found & INDEX) - 1);
+    fn probe(&self, key: &[u8], packed: Packed, hash: u32) -> Result<u32, (usize, usize)> {
+        let mut place = hash as usize;
+        loop {
+            place &= self.buckets.len() - 1;
+            let bucket = &self.buckets[place];
+            let mut candidates = bucket.candidates(hash);
+            while let Some(slot) = candidates.lowest_one() {
+                let index = bucket.0[slot as usize % 4] & INDEX;
+                if self.holds(index, key, packed) {
+                    return Ok(index - 1);
+                }
+                candidates &= candidates - 1;
             }
-            slot = (slot + 1) & mask;
+            if let Some(slot) = bucket.first_empty() {
+                return Err((place, slot));
+            }
+            place += 1;
         }
-        Err(slot)
     }
 
     #[inline(always)]
-    fn insert(&mut self, slot: usize, key: &[u8], mut packed: Packed, hash: u32) -> u32 {
+    fn insert(&mut self, (bucket, slot): (usize, usize), key: &[u8], mut packed: Packed, hash: u32) -> u32 {
         let second = words(packed).1;
         if second >= LONG {
             packed = from_words((key.len() as u64) << 32 | self.arena.len() as u64, second);
             self.arena.extend_from_slice(key);
         }
-        self.slots[slot] = hash & !INDEX | self.keys.len() as u32;
+        self.buckets[bucket].0[slot] = hash & !INDEX | self.keys.len() as u32;
         self.keys.push(packed);
         self.len() as u32 - 1
     }
 
-    /// Earlier keys are placed first, so the common ones keep their home slots.
+    /// Earlier keys are placed first, so the common ones stay in their first buckets.
     fn grow(&mut self) {
-        let most_to_quadruple = if self.has_long_keys() { 1 << 20 } else { 1 << 17 };
-        let length = self.slots.len() * if self.slots.len() <= most_to_quadruple { 4 } else { 2 };
-        self.slots = Vec::new();
+        let most_to_quadruple = if self.has_long_keys() { 1 << 18 } else { 1 << 15 };
+        let length = self.buckets.len() * if self.buckets.len() <= most_to_quadruple { 4 } else { 2 };
+        self.buckets = Vec::new();
         // Fresh pages that are read before they are written fault twice, and stop the other cores.
-        self.slots.resize(length, 0);
+        self.buckets.resize(length, Bucket::default());
         for (chunk, keys) in self.keys[1..].chunks(BATCH).enumerate() {
             let mut hashes = [0; BATCH];
             for (hash, &packed) in hashes.iter_mut().zip(keys) {
                 let (first, second) = words(packed);
                 *hash = self.hash(if second < LONG { first } else { 0 }, second);
-                prefetch(self.slots.as_ptr().wrapping_add(*hash as usize & (length - 1)));
+                prefetch(self.buckets.as_ptr().wrapping_add(*hash as usize & (length - 1)));
             }
-            for (index, hash) in hashes[..keys.len()].iter().enumerate() {
-                let mut slot = *hash as usize & (length - 1);
-                while self.slots[slot] != 0 {
-                    slot = (slot + 1) & (length - 1);
+            for (index, &hash) in hashes[..keys.len()].iter().enumerate() {
+                for place in hash as usize.. {
+                    let bucket = &mut self.buckets[place & (length - 1)];
+                    if let Some(slot) = bucket.first_empty() {
+                        bucket.0[slot] = hash & !INDEX | (chunk * BATCH + index + 1) as u32;
+                        break;
+                    }
                 }
-                self.slots[slot] = hash & !INDEX | (chunk * BATCH + index + 1) as u32;
             }
         }
     }

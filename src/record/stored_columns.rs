@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Record;
 use super::columns::{Cells, ColumnBatch, OwnedCells, picked};
-use crate::decimal::Plain;
+use crate::decimal::{Plain, Scale};
 use crate::error::Result;
 use crate::os::simd::append;
 
@@ -14,6 +14,7 @@ pub struct StoredBatches {
     /// Where the first cell of each column is.
     columns: Vec<Start>,
     numbers: Vec<Plain>,
+    units: Vec<i64>,
     bytes: Vec<u8>,
     /// For each column of texts, where its first starts in `bytes`, and where each ends.
     borders: Vec<usize>,
@@ -28,6 +29,7 @@ struct Shape {
 #[derive(Clone, Copy)]
 enum Start {
     Numbers(usize),
+    Units(usize, Scale),
     Borders(usize),
 }
 
@@ -45,6 +47,10 @@ impl StoredBatches {
                 Cells::Numbers(numbers) => {
                     self.numbers.extend(rows.iter().map(|&row| numbers[row]));
                     Start::Numbers(self.numbers.len() - rows.len())
+                }
+                Cells::Uniform(units, scale) => {
+                    self.units.extend(rows.iter().map(|&row| units[row]));
+                    Start::Units(self.units.len() - rows.len(), scale)
                 }
                 _ => self.push_texts(&cells.picked(rows).cells().texts(rows.len(), &mut Vec::new())),
             };
@@ -64,10 +70,9 @@ impl StoredBatches {
     }
 
     pub fn size(&self) -> usize {
-        let Self { shapes, columns, numbers, bytes, borders } = self;
-        let lists =
-            [size_of_val(&shapes[..]), size_of_val(&columns[..]), size_of_val(&numbers[..]), size_of_val(&borders[..])];
-        lists.iter().sum::<usize>() + bytes.len()
+        let Self { shapes, columns, numbers, units, bytes, borders } = self;
+        let cells = size_of_val(&numbers[..]) + size_of_val(&units[..]) + bytes.len() + size_of_val(&borders[..]);
+        size_of_val(&shapes[..]) + size_of_val(&columns[..]) + cells
     }
 
     pub fn iter(&self) -> impl Iterator<Item = StoredBatch<'_>> {
@@ -82,9 +87,10 @@ impl StoredBatch<'_> {
 
     /// Gives `write` the records of these `rows`, in batches.
     pub fn write_only(&self, rows: &[usize], write: impl FnMut(&[Record]) -> Result<()>) -> Result<()> {
-        let StoredBatches { columns, numbers, bytes, borders, .. } = self.store;
+        let StoredBatches { columns, numbers, units, bytes, borders, .. } = self.store;
         let column = |&start| match start {
             Start::Numbers(first) => OwnedCells::Numbers(picked(&numbers[first..], rows).into()),
+            Start::Units(first, scale) => OwnedCells::Uniform(picked(&units[first..], rows), scale),
             Start::Borders(first) => OwnedCells::Texts(
                 rows.iter().map(|row| &bytes[borders[first + row]..borders[first + row + 1]]).collect(),
             ),

@@ -3,13 +3,13 @@
 use memchr::memmem;
 
 use super::blocks::{Parser, Text, whole_lines};
-use super::columns::{ColumnBatch, joined};
+use super::columns::{Cells, ColumnBatch, joined};
 use super::scan::{LineEnd, WINDOW, list};
 use super::{Batcher, Record, Repeated, Sink, Turn, large};
 use crate::error::Result;
 use crate::io::outlet::Outlet;
 use crate::io::output::Output;
-use crate::os::simd::{Vectors, append_rows, widest};
+use crate::os::simd::{Vectors, append_each, append_rows, widest};
 
 /// Where a line's key ends: at its `fields`th separator, or else with the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -183,6 +183,10 @@ impl<'a> LineWriter<'a> {
     #[inline(always)]
     fn write_each<'r>(&mut self, records: impl Iterator<Item = [&'r [u8]; 2]>) -> Result<()> {
         self.append(records);
+        self.end_batch()
+    }
+
+    fn end_batch(&mut self) -> Result<()> {
         self.outlet.flush_if_full().inspect(|()| large::release(&mut self.outlet.buffer))
     }
 
@@ -210,6 +214,13 @@ impl Sink for LineWriter<'_> {
     fn write_columns(&mut self, batch: &ColumnBatch) -> Result<()> {
         let [mut key_bytes, mut value_bytes] = [Vec::new(), Vec::new()];
         let keys = joined(batch.keys, batch.rows, &mut key_bytes);
+        if let ([Cells::Constant(value)], Layout::Joined(separator)) = (batch.values, self.layout)
+            && let ending = [separator, *value, &[self.line_end]].concat()
+            && ending.len() <= 16
+        {
+            append_each(&mut self.outlet.buffer, &keys, &ending);
+            return self.end_batch();
+        }
         let values = joined(batch.values, batch.rows, &mut value_bytes);
         self.write_each(keys.iter().zip(&*values).map(|(&key, &value)| [key, value]))
     }
@@ -221,8 +232,7 @@ impl Sink for LineWriter<'_> {
             repeat_end(&mut self.outlet.buffer, start, count);
             self.outlet.flush_if_full()
         })?;
-        large::release(&mut self.outlet.buffer);
-        Ok(())
+        self.end_batch()
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -40,6 +40,7 @@ fn numbers_are_exact_and_keys_are_text() {
 #[test]
 fn operations_on_all_values() {
     assert_eq!(reduce("median,p0,p25,p99.9,p100", "k→10 / k→-1.5 / k→2 / k→3"), "k→2.5→-1.5→1.125→9.979→10");
+    assert_eq!(reduce("median", "k→1e-17 / k→1e-20 / k→3e-20"), "k→0.00000000000000000003");
     assert_eq!(reduce("mode,distinct,unique", "k→b / k→10 / k→9 / k→b / k→10 / k→9 / k→a"), "k→9→4→10,9,a,b");
     assert_eq!(reduce("first,last,list --list-sep '|'", "k→ / k→b / j→x / k→a / k"), "j→x→x→x / k→b→a→b|a");
 }

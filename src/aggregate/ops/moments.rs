@@ -3,6 +3,7 @@
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{WordWriter, Words};
+use crate::aggregate::subtotals::Subtotal;
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain};
 use crate::error::{Error, Result};
@@ -27,6 +28,8 @@ impl Mean {
 }
 
 impl Accumulator for Mean {
+    const SUBTOTAL: Option<Subtotal> = Some(Subtotal::SumAndCount);
+
     #[inline(always)]
     fn add(&mut self, values: &Values, index: usize, _: &Settings) -> Result<()> {
         if let Some(number) = &values.number(index) {
@@ -46,9 +49,14 @@ impl Accumulator for Mean {
         self.add_units(|scale| number.units_if_at(scale))
     }
 
+    fn add_subtotal(&mut self, sum: &Decimal, count: u64) {
+        self.count = self.count.saturating_add(count);
+        self.sum += sum;
+    }
+
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {
-        self.count = self.count.saturating_add(state.count()?);
-        self.sum += &state.number()?;
+        let count = state.count()?;
+        self.add_subtotal(&state.number()?, count);
         Ok(())
     }
 
@@ -73,6 +81,7 @@ impl Accumulator for Mean {
 
 /// The sample variance or its root, which are empty for fewer than two values.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Spread {
     mean: Mean,
     squares: Decimal,
@@ -81,6 +90,17 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// Takes units at the scale of the sum, if they fit.
+    #[inline(always)]
+    fn add_units(&mut self, units: i64) -> bool {
+        let squares = self.recent_squares + i128::from(units).pow(2) as u128;
+        let is_added = squares <= i128::MAX as u128 && self.mean.add_units(|_| Some(units));
+        if is_added {
+            self.recent_squares = squares;
+        }
+        is_added
+    }
+
     /// Must precede any change to the sum's scale.
     fn settle(&mut self) {
         if self.recent_squares > 0 {
@@ -101,13 +121,12 @@ impl Accumulator for Spread {
 
     #[inline(always)]
     fn add_plain(&mut self, number: Plain) -> bool {
-        let Some(units) = number.units_at(self.mean.sum.scale()) else { return false };
-        let squares = self.recent_squares + u128::from(units.unsigned_abs()).pow(2);
-        let is_added = squares <= i128::MAX as u128 && self.mean.add_plain(number);
-        if is_added {
-            self.recent_squares = squares;
-        }
-        is_added
+        number.units_at(self.mean.sum.scale()).is_some_and(|units| self.add_units(units))
+    }
+
+    #[inline(always)]
+    fn add_alike(&mut self, number: Plain) -> bool {
+        number.units_if_at(self.mean.sum.scale()).is_some_and(|units| self.add_units(units))
     }
 
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {

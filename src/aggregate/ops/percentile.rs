@@ -9,30 +9,64 @@ use super::{allocated, ordered};
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{Audience, LINE_SHARE, WordWriter, Words, damaged};
 use crate::aggregate::values::Values;
-use crate::decimal::{Decimal, Plain};
+use crate::decimal::{Decimal, Plain, magnitude};
 use crate::error::Result;
 
 /// A value that a state repeats more often than this goes to the bag, which keeps a count.
 const MOST_REPEATS: u64 = 32;
+const MOST_DECIMALS: u32 = 18;
+const RECENT: usize = 7;
 
-/// Its state is a count and a number, for each distinct number.
+/// Its state is a count and a number, for each distinct number. It fills one cache line.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Percentile {
     /// The usual values, all at one scale.
     units: Vec<i64>,
-    scale: u32,
+    scale: u8,
+    /// More of them, which wait here so that most rows do not touch the end of `units`.
+    recent: [i32; RECENT],
+    recent_count: u8,
     /// The units are sorted, the least last, and some have gone into a state.
     is_being_written: bool,
     /// The values that do not fit in there.
     bag: Option<Box<Bag>>,
-    /// Once the first result is asked for: those of the other percentiles of these values, the next one last.
-    results: Vec<Decimal>,
 }
 
+const _: () = assert!(size_of::<Percentile>() == 64);
+
 impl Percentile {
+    fn scale(&self) -> u32 {
+        self.scale.into()
+    }
+
+    /// Must precede any other use of the units, and any change of the scale.
+    #[inline]
+    fn settle(&mut self) {
+        let recent = &self.recent[..std::mem::take(&mut self.recent_count).into()];
+        self.units.extend(recent.iter().copied().map(i64::from));
+    }
+
+    /// Takes units at the scale so far, if that needs no memory.
+    #[inline(always)]
+    fn add_units(&mut self, units: i64) -> bool {
+        match (i32::try_from(units), self.recent.get_mut(usize::from(self.recent_count))) {
+            (Ok(units), Some(place)) => (*place, self.recent_count) = (units, self.recent_count + 1),
+            _ if self.units.capacity() - self.units.len() <= RECENT => return false,
+            (Err(_), _) => self.units.push(units),
+            (Ok(_), None) => {
+                self.units.extend(self.recent.map(i64::from));
+                self.units.push(units);
+                self.recent_count = 0;
+            }
+        }
+        true
+    }
+
     fn add_number(&mut self, count: u64, number: &Decimal, settings: &Settings) -> Result<()> {
+        self.settle();
         let plain = Plain::from_decimal(number).filter(|_| count <= MOST_REPEATS);
-        match plain.and_then(|plain| self.widen(plain.scale).and(plain.units_at(self.scale))) {
+        match plain.and_then(|plain| self.widen(plain.scale).and(plain.units_at(self.scale()))) {
             Some(units) => self.units.extend(std::iter::repeat_n(units, count as usize)),
             None => self.add_to_bag(count, number, settings)?,
         }
@@ -41,12 +75,12 @@ impl Percentile {
 
     /// Brings the units to at least this scale, if they all fit.
     fn widen(&mut self, scale: u32) -> Option<()> {
-        if scale > self.scale {
+        if scale > self.scale() {
             // Once a number has been turned away, another search of all the units would make the time quadratic.
-            let widened = |&units: &i64| Plain { units, scale: self.scale }.units_at(scale);
-            let is_worth_trying = self.bag.is_none() && widened(&1).is_some();
+            let widened = |&units: &i64| Plain { units, scale: self.scale() }.units_at(scale);
+            let is_worth_trying = self.bag.is_none() && scale <= MOST_DECIMALS;
             self.units = is_worth_trying.then(|| self.units.iter().map(widened).collect::<Option<_>>())??;
-            self.scale = scale;
+            self.scale = scale as u8;
         }
         Some(())
     }
@@ -66,7 +100,7 @@ impl Percentile {
     fn move_to_bag(&mut self, settings: &Settings) -> Result<()> {
         let mut all = std::mem::take(&mut self.units);
         all.sort_unstable();
-        let scale = self.scale;
+        let scale = self.scale();
         let mut counted = all.into_iter().dedup_with_count();
         counted.try_for_each(|(count, units)| self.add_to_bag(count as u64, &Decimal::Small { units, scale }, settings))
     }
@@ -93,7 +127,7 @@ impl Percentile {
                     self.units[placed..].select_nth_unstable(rank - placed);
                     placed = rank + 1;
                 }
-                *value = Decimal::Small { units: self.units[rank], scale: self.scale };
+                *value = Decimal::Small { units: self.units[rank], scale: self.scale() };
             }
         }
         self.units = Vec::new();
@@ -118,25 +152,42 @@ impl Percentile {
             ranks.extend([below, last_rank.min(below + 1)]);
         }
         for (weight, [low, high]) in weights.iter().zip(self.take_at(&ranks, settings)?.as_chunks().0) {
-            self.results.push((low + &(weight * &(high - low))).trimmed());
+            settings.results.borrow_mut().push((low + &(weight * &(high - low))).trimmed());
         }
         Ok(())
     }
 
-    /// Writes the scale and as many units as fit, as they lie in memory.
+    /// Writes the scale, the bytes of each unit, and as many units as fit.
     fn write_block(&mut self, out: &mut WordWriter) {
         let written = self.units.drain(self.units.len().saturating_sub(LINE_SHARE / 8)..);
+        let units = written.as_slice().iter().copied();
         out.block(|block| {
-            block.extend(i64::from(self.scale).to_le_bytes());
-            block.extend(written.as_slice().iter().flat_map(|units| units.to_le_bytes()));
+            if magnitude(units.clone()) <= i32::MAX as u64 {
+                block.extend([self.scale, 4]);
+                block.extend(units.flat_map(|units| (units as i32).to_le_bytes()));
+            } else {
+                block.extend([self.scale, 8]);
+                block.extend(units.flat_map(i64::to_le_bytes));
+            }
         });
     }
 
     fn merge_block(&mut self, block: &[u8], settings: &Settings) -> Result<()> {
-        let mut all = block.as_chunks().0.iter().map(|bytes| i64::from_le_bytes(*bytes));
-        let scale = all.next().and_then(|scale| u32::try_from(scale).ok()).filter(|&scale| scale < 19);
-        let scale = scale.ok_or_else(damaged)?;
-        if self.widen(scale).is_some() && scale == self.scale {
+        match *block {
+            [scale, 4, ref units @ ..] => self.add_all(
+                units.as_chunks().0.iter().map(|&it| i32::from_le_bytes(it).into()),
+                scale.into(),
+                settings,
+            ),
+            [scale, 8, ref units @ ..] => {
+                self.add_all(units.as_chunks().0.iter().map(|&it| i64::from_le_bytes(it)), scale.into(), settings)
+            }
+            _ => Err(damaged()),
+        }
+    }
+
+    fn add_all(&mut self, mut all: impl Iterator<Item = i64>, scale: u32, settings: &Settings) -> Result<()> {
+        if self.widen(scale).is_some() && scale == self.scale() {
             self.units.extend(all);
             return self.limit_memory(settings);
         }
@@ -154,7 +205,7 @@ impl Percentile {
             let count = self.units.iter().rev().take_while(|&&other| other == units).count();
             self.units.truncate(self.units.len() - count);
             out.count(count as u64);
-            out.number(&Decimal::Small { units, scale: self.scale }.trimmed());
+            out.number(&Decimal::Small { units, scale: self.scale() }.trimmed());
         }
     }
 }
@@ -166,11 +217,16 @@ impl Accumulator for Percentile {
 
     #[inline(always)]
     fn add_plain(&mut self, number: Plain) -> bool {
-        let has_room = self.units.len() < self.units.capacity();
-        number.units_at(self.scale).filter(|_| has_room).map(|units| self.units.push(units)).is_some()
+        number.units_at(self.scale()).is_some_and(|units| self.add_units(units))
+    }
+
+    #[inline(always)]
+    fn add_alike(&mut self, number: Plain) -> bool {
+        number.units_if_at(self.scale()).is_some_and(|units| self.add_units(units))
     }
 
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {
+        self.settle();
         match state.block() {
             Some(block) => self.merge_block(block, settings),
             None => self.add_number(state.count()?, &state.number()?, settings),
@@ -178,6 +234,7 @@ impl Accumulator for Percentile {
     }
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
+        self.settle();
         match (out.audience, &mut self.bag) {
             (Audience::ThisProcess, _) if !self.units.is_empty() => self.write_block(out),
             (_, _) if !self.units.is_empty() => self.write_words(out),
@@ -192,8 +249,9 @@ impl Accumulator for Percentile {
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
+        self.settle();
         self.compute_results(settings)?;
-        self.results.pop().inspect(|result| result.write(out));
+        settings.results.borrow_mut().pop().inspect(|result| result.write(out));
         Ok(())
     }
 

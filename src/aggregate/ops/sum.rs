@@ -2,6 +2,7 @@
 
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::partial::{WordWriter, Words};
+use crate::aggregate::subtotals::Subtotal;
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain};
 use crate::error::Result;
@@ -20,6 +21,8 @@ impl Sum {
 }
 
 impl Accumulator for Sum {
+    const SUBTOTAL: Option<Subtotal> = Some(Subtotal::Sum);
+
     #[inline(always)]
     fn add(&mut self, values: &Values, index: usize, _: &Settings) -> Result<()> {
         if let Some(number) = &values.number(index) {
@@ -36,6 +39,10 @@ impl Accumulator for Sum {
     #[inline(always)]
     fn add_alike(&mut self, number: Plain) -> bool {
         self.0.as_mut().is_some_and(|sum| sum.add_units(|scale| number.units_if_at(scale)))
+    }
+
+    fn add_subtotal(&mut self, sum: &Decimal, _: u64) {
+        self.add_number(sum);
     }
 
     fn merge(&mut self, state: &mut Words, _: &Settings) -> Result<()> {

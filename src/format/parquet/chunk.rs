@@ -14,6 +14,7 @@ use super::hybrid::{Hybrid, PADDING};
 use super::pages::Pages;
 use super::rare;
 use super::schema::Leaf;
+use crate::os::simd::prefetch;
 
 pub struct Chunk {
     pub leaf: Leaf,
@@ -210,24 +211,29 @@ impl Chunk {
         Ok(&self.gathered)
     }
 
-    #[inline(always)]
-    pub fn read_each<'a>(&'a mut self, count: usize, mut each: impl FnMut(&'a [u8])) -> Decoded<()> {
-        if self.is_coded() {
-            self.read_codes(count)?;
-            self.codes.iter().for_each(|&code| each(self.dictionary.value(code as usize)));
-        } else if let Values::Plain(rest) = &mut self.values {
-            let (mut bytes, width) = (&self.page[rest.clone()], self.leaf.width);
-            (0..count).try_for_each(|_| take_plain(&mut bytes, width).map(&mut each))?;
-            rest.start = rest.end - bytes.len();
+    /// Fills `values` with the next ones, and returns bytes that all of them lie within.
+    #[inline]
+    pub fn read_values<'a>(&'a mut self, values: &mut [&'a [u8]]) -> Decoded<&'a [u8]> {
+        let Values::Plain(rest) = &mut self.values else {
+            self.read_codes(values.len())?;
+            values.iter_mut().zip(&self.codes).for_each(|(value, &code)| *value = self.dictionary.value(code as usize));
+            return Ok(&self.dictionary.bytes);
+        };
+        let (all, width) = (&self.page[rest.clone()], self.leaf.width);
+        let mut bytes = all;
+        for value in values {
+            prefetch(bytes.as_ptr().wrapping_add(2048));
+            *value = take_plain(&mut bytes, width)?;
         }
-        Ok(())
+        rest.start = rest.end - bytes.len();
+        Ok(&all[..all.len() - bytes.len()])
     }
 
     pub fn skip_values(&mut self, count: usize) -> Decoded<()> {
         match (&mut self.values, self.leaf.width) {
             (Values::Coded(codes), _) => codes.skip(&self.page, count),
             (Values::Plain(_), Some(width)) => self.read_fixed(count, width).map(drop),
-            (Values::Plain(_), None) => self.read_each(count, |_| {}),
+            (Values::Plain(_), None) => (0..count).try_for_each(|_| self.read_values(&mut [b""]).map(drop)),
         }
     }
 

@@ -8,9 +8,8 @@ use super::flat::Flat;
 use super::meaning::Meaning;
 use super::nested::Nested;
 use super::schema::{Member, Shape};
-use crate::decimal::Plain;
 use crate::error::{Error, Result, quoted};
-use crate::record::columns::{Cells, Dictionary, ROWS};
+use crate::record::columns::{OwnedCells, ROWS};
 
 /// Reads a column forwards, and keeps its place and its buffers from one stretch of rows to the next.
 pub struct ColumnReader {
@@ -31,20 +30,10 @@ enum Decoder {
 }
 
 /// The cells of some rows of one column.
-pub enum Batch<'a> {
-    Texts(Vec<&'a [u8]>),
-    Numbers(&'a [Plain]),
-    Coded(&'a [u32], &'a Dictionary),
-}
-
-impl Batch<'_> {
-    pub fn cells(&self) -> Cells<'_> {
-        match self {
-            Self::Texts(texts) => Cells::Texts(texts),
-            Self::Numbers(numbers) => Cells::Numbers(numbers),
-            Self::Coded(codes, dictionary) => Cells::Coded(codes, dictionary),
-        }
-    }
+pub struct Batch<'a> {
+    pub cells: OwnedCells<'a>,
+    /// It is known that no cell has a tab or a line end.
+    pub is_plain: bool,
 }
 
 impl ColumnReader {

@@ -8,7 +8,7 @@ use super::meaning::Meaning;
 use super::numbers::Numbers;
 use super::schema::Leaf;
 use crate::decimal::Plain;
-use crate::record::columns::Dictionary;
+use crate::record::columns::{Cells, Dictionary, OwnedCells};
 
 /// A dictionary of numbers is worth printing only if each entry stands for about this many rows.
 const ROWS_FOR_AN_ENTRY: usize = 64;
@@ -57,25 +57,39 @@ impl Flat {
             let dictionary = dictionary.get_or_insert_with(|| texts_of(chunk, printed));
             let codes = chunk.read_codes(count)?;
             nulls.insert(codes, entries as u32);
-            return Ok(Batch::Coded(codes, dictionary));
+            return Ok(Batch {
+                cells: OwnedCells::Borrowed(Cells::Coded(codes, dictionary)),
+                is_plain: dictionary.is_plain(),
+            });
         }
         printed.clear();
-        let mut texts = Vec::with_capacity(if number_width.is_some() { 0 } else { rows });
+        let (mut texts, mut is_plain) = (Vec::new(), false);
         if let Some(width) = number_width {
             let values = chunk.read_fixed(count, width)?;
-            if numbers.read(meaning, values, width) {
-                nulls.insert(&mut numbers.batch, Plain::MISSING);
-                return Ok(Batch::Numbers(&numbers.batch));
+            if let Some(scale) = numbers.read(meaning, values, width) {
+                let cells = if count == rows && numbers.fill_out(scale) {
+                    OwnedCells::Borrowed(Cells::Uniform(&numbers.units, scale))
+                } else {
+                    let mut numbers = scale.numbers(&numbers.units);
+                    nulls.insert(&mut numbers, Plain::MISSING);
+                    OwnedCells::Numbers(numbers.into())
+                };
+                return Ok(Batch { cells, is_plain: true });
             }
             values.chunks_exact(width).for_each(|value| printed.push(meaning, value));
-        } else if matches!(meaning, Meaning::Text | Meaning::Json) {
-            chunk.read_each(count, |text| texts.push(text))?;
         } else {
-            chunk.read_each(count, |value| printed.push(meaning, value))?;
+            texts = vec![&[][..]; count];
+            let bytes = chunk.read_values(&mut texts)?;
+            if matches!(meaning, Meaning::Text | Meaning::Json) {
+                // The lengths between the texts may pass for line ends, which only costs a closer look.
+                is_plain = memchr::memchr3(b'\t', b'\n', b'\r', bytes).is_none();
+            } else {
+                texts.drain(..).for_each(|value| printed.push(meaning, value));
+            }
         }
         texts.extend(printed.texts());
         nulls.insert(&mut texts, b"");
-        Ok(Batch::Texts(texts))
+        Ok(Batch { cells: OwnedCells::Texts(texts), is_plain })
     }
 }
 

@@ -8,6 +8,7 @@ use super::meaning::Meaning;
 use super::schema::{Leaf, Node, Shape};
 use crate::record::BATCH;
 use crate::record::cell::ColumnKind;
+use crate::record::columns::OwnedCells;
 
 pub struct Nested {
     node: Node,
@@ -70,7 +71,7 @@ impl Nested {
             }
             self.printed.end_text();
         }
-        Ok(Batch::Texts(self.printed.texts().collect()))
+        Ok(Batch { cells: OwnedCells::Texts(self.printed.texts().collect()), is_plain: false })
     }
 }
 
@@ -150,7 +151,9 @@ impl Leaves {
         let (entries, text) = (&mut self.entries[leaf.index - self.first], &mut self.text);
         text.clear();
         entries.next += 1;
-        entries.chunk.read_each(1, |value| leaf.meaning.print(value, text))?;
+        let mut value = [&[][..]];
+        entries.chunk.read_values(&mut value)?;
+        leaf.meaning.print(value[0], text);
         let is_json = match leaf.meaning.kind() {
             // JSON has no NaN and no infinity.
             ColumnKind::Number => text.last().is_some_and(u8::is_ascii_digit),

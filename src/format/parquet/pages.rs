@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use lz4_flex::block::DecompressError;
 use parquet::basic::CompressionCodec;
 use parquet::column::page::{Page, PageReader};
@@ -29,7 +29,7 @@ const SNAPPY_GROWTH: usize = 22;
 pub struct Pages {
     chunk: Option<Stored>,
     /// Holds each page as it is stored.
-    buffer: Arc<Mutex<BytesMut>>,
+    buffer: Arc<Mutex<Bytes>>,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
 }
 
@@ -160,7 +160,7 @@ fn unlz4_blocks(packed: &[u8], out: &mut Vec<u8>) -> Decoded<()> {
 struct Window {
     file: Arc<File>,
     length: u64,
-    buffer: Arc<Mutex<BytesMut>>,
+    buffer: Arc<Mutex<Bytes>>,
 }
 
 impl Length for Window {
@@ -178,10 +178,12 @@ impl ChunkReader for Window {
 
     fn get_bytes(&self, offset: u64, length: usize) -> parquet::errors::Result<Bytes> {
         // This takes back the memory of the page before, which has been dropped.
-        let mut buffer = lock(&self.buffer);
-        buffer.resize(length, 0);
-        self.file.read_exact_at(&mut buffer, offset)?;
-        Ok(buffer.split().freeze())
+        let mut last = lock(&self.buffer);
+        let mut page = Vec::from(std::mem::take(&mut *last));
+        page.resize(length, 0);
+        self.file.read_exact_at(&mut page, offset)?;
+        *last = page.into();
+        Ok(last.clone())
     }
 }
 

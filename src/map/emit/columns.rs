@@ -8,7 +8,6 @@ use itertools::Itertools;
 
 use super::memo::Memo;
 use super::{Emitter, Fields, is_plain};
-use crate::decimal::Plain;
 use crate::error::Result;
 use crate::map::expr::{Evaluator, Expansion, Expr, FieldColumns, JoinedColumns, Partners, Problem, ValueKind};
 use crate::map::lookup::{LookupTable, add_to_key};
@@ -303,7 +302,7 @@ impl<'a> Emitter<'a, '_> {
 fn needs_no_escape(cells: Cells) -> bool {
     match cells {
         Cells::Texts(texts) => texts.iter().all(|text| is_plain(text)),
-        Cells::Numbers(_) => true,
+        Cells::Numbers(_) | Cells::Uniform(..) => true,
         Cells::Coded(codes, dictionary) => {
             dictionary.is_plain() || codes.iter().all(|&code| is_plain(dictionary.text(code)))
         }
@@ -328,8 +327,8 @@ impl<'a> FieldTexts<'a> {
             Cells::Texts(texts) => texts[row],
             Cells::Coded(codes, dictionary) => dictionary.text(codes[row]),
             Cells::Constant(text) => text,
-            Cells::Numbers(numbers) => {
-                let print = || Plain::print_column(numbers, &mut Vec::new()).into_iter().collect();
+            cells @ (Cells::Numbers(_) | Cells::Uniform(..)) => {
+                let print = || cells.texts(0, &mut Vec::new()).iter().collect();
                 self.printed[field].get_or_init(print).text(row as u32)
             }
         }

@@ -9,9 +9,7 @@ use crate::record::columns::{Cells, ColumnBatch};
 const KEYS: usize = 512;
 
 pub struct Tally<'t, 'a, 's> {
-    /// The first `held` are in use.
-    keys: [&'a [u8]; KEYS],
-    held: usize,
+    keys: Vec<&'a [u8]>,
     value: &'a [u8],
     text: &'s Text<'a>,
     batch: &'t mut Batcher<'a, 's>,
@@ -19,26 +17,32 @@ pub struct Tally<'t, 'a, 's> {
 
 impl<'t, 'a, 's> Tally<'t, 'a, 's> {
     pub(super) fn new(value: &'a [u8], text: &'s Text<'a>, batch: &'t mut Batcher<'a, 's>) -> Self {
-        Self { keys: [b""; _], held: 0, value, text, batch }
+        Self { keys: Vec::new(), value, text, batch }
     }
 
     /// `key` is a slice of the text, and needs no escape.
     #[inline(always)]
     pub fn push(&mut self, key: &'a [u8]) -> Result<()> {
-        self.keys[self.held % KEYS] = key;
-        self.held += 1;
-        if self.held == KEYS { self.send() } else { Ok(()) }
+        self.keys.push(key);
+        if self.keys.len() == KEYS { self.send() } else { Ok(()) }
     }
 
     #[inline(never)]
     pub fn send(&mut self) -> Result<()> {
-        let keys = &self.keys[..std::mem::take(&mut self.held)];
+        let keys = std::mem::take(&mut self.keys);
+        self.send_these(&keys)?;
+        self.keys = keys;
+        self.keys.clear();
+        Ok(())
+    }
+
+    /// Sends `keys` at once, ahead of any that have been pushed.
+    pub fn send_these(&mut self, keys: &[&'a [u8]]) -> Result<()> {
+        if keys.is_empty() {
+            return Ok(());
+        }
         let columns =
             ColumnBatch { rows: keys.len(), keys: &[Cells::Texts(keys)], values: &[Cells::Constant(self.value)] };
-        if keys.is_empty() {
-            Ok(())
-        } else {
-            self.batch.push_columns(&columns, &|row| self.text.position_of(keys[row]))
-        }
+        self.batch.push_columns(&columns, &|row| self.text.position_of(keys[row]))
     }
 }

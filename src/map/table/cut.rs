@@ -1,6 +1,5 @@
 //! Hands the rows of a text to the emitter, and deals with the few that are not plain data.
 
-use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
 use bstr::ByteSlice;
@@ -27,7 +26,8 @@ pub struct SuspectFirstFields(Box<[u64; 256]>);
 impl SuspectFirstFields {
     pub fn new(table: &Table, syntax: &Syntax, header: &Cells) -> Self {
         let mut lengths = Box::new([0; 256]);
-        lengths[usize::from(UTF8_MARK[0])] = u64::MAX;
+        // A quote hides what the field starts with.
+        syntax.quote().into_iter().chain([UTF8_MARK[0]]).for_each(|first| lengths[usize::from(first)] = u64::MAX);
         for blank in b" \t".iter().chain(syntax.separator()).filter(|&&byte| table.is_blank(syntax, &[byte])) {
             lengths[usize::from(*blank)] = u64::MAX;
         }
@@ -119,31 +119,38 @@ impl Layout<'_> {
         if !grid.read(&text[start..]) || !self.allowed_width(needed_fields(emitter)).contains(&grid.width()) {
             return Ok(None);
         }
-        let first_fields = grid.column(0);
-        let is_doubtful = |(row, field): (usize, &&[u8])| {
-            self.first_fields.may_have(field) && (self.may_be_header(field) || !self.is_row(grid.line(row)))
-        };
-        if first_fields.iter().enumerate().any(is_doubtful) {
+        if self.has_doubtful_row(grid) {
             return Ok(None);
         }
-        let column = |&column: &usize| if column == 0 { Cow::from(&first_fields) } else { grid.column(column).into() };
-        let fields = emitter.binding.columns.iter().map(column).collect_vec();
+        let fields = emitter.binding.columns.iter().map(|&column| grid.column(column)).collect_vec();
         let specials = [self.syntax.quote().unwrap_or(b'\t'), b'\t', b'\n'];
-        if grid.has_specials() && fields.iter().flat_map(|cells| &**cells).any(|cell| contains_any(specials, cell)) {
+        let suspects = fields.iter().filter(|column| column.may_have_specials);
+        if suspects.flat_map(|column| &column.cells).any(|cell| contains_any(specials, cell)) {
             return Ok(None);
         }
         let rows = grid.rows();
         let raw_rows = (0..if emitter.selection.keeps_rows() { rows } else { 0 }).map(|row| grid.line(row));
         emitter.columns(RowBatch {
-            columns: FieldColumns { rows, fields: &fields.iter().map(|texts| Texts(texts)).collect_vec() },
+            columns: FieldColumns { rows, fields: &fields.iter().map(|it| Texts(&it.cells)).collect_vec() },
             raw_rows: &raw_rows.collect_vec(),
             known: Fields::Plain,
             position_of: &|row| start + grid.start(row),
         })?;
         for (column, sum) in sums.iter_mut().filter(|(column, _)| *column < grid.width()) {
-            grid.column(*column).into_iter().for_each(|cell| add_cell(sum, cell));
+            grid.column(*column).cells.into_iter().for_each(|cell| add_cell(sum, cell));
         }
         Ok(Some(Stretch { end: start + grid.start(rows), last_used: Some(start + grid.start(rows - 1)) }))
+    }
+
+    /// Whether a row of `grid` may be no data.
+    fn has_doubtful_row(&self, grid: &Grid) -> bool {
+        // Most first fields are cleared as they stand. Only a last field can end in a CR.
+        if grid.width() > 1 && grid.raw_column(0).filter(|field| self.first_fields.may_have(field)).count() == 0 {
+            return false;
+        }
+        grid.column(0).cells.into_iter().enumerate().any(|(row, field)| {
+            self.first_fields.may_have(field) && (self.may_be_header(field) || !self.is_row(grid.line(row)))
+        })
     }
 
     /// Hands over, one by one, the rows of `text` that start within `range`.

@@ -26,8 +26,10 @@ struct Seen {
     line_ends: usize,
     quotes: bool,
     crs: bool,
-    /// A doubled quote, a quoted line end or a tab, which need decoding or an escape.
+    /// A doubled quote or a quoted line end, which need decoding or an escape.
     specials: bool,
+    /// One that is no separator.
+    tabs: bool,
     /// A quote in the middle of a field, or a lone CR.
     faults: bool,
 }
@@ -40,8 +42,7 @@ impl<'a> Grid<'a> {
     /// Reads the first rows of `text`, and returns whether they make a grid.
     pub fn read(&mut self, text: &'a [u8]) -> bool {
         self.window = &text[..text.len().min(WINDOW)];
-        // The second half only lets a column be read in steps of a whole row.
-        self.starts.resize(self.starts.len().max(2 * self.window.len() + 1), 0);
+        self.starts.resize(self.starts.len().max(self.window.len() + 1), 0);
         let Self { separator, quote, window, .. } = *self;
         let starts = &mut self.starts[1..];
         self.seen = widest(
@@ -81,38 +82,48 @@ impl<'a> Grid<'a> {
         line.strip_suffix(b"\r").unwrap_or(line)
     }
 
-    /// Whether a field may hold a quote, a line end or a tab.
-    pub fn has_specials(&self) -> bool {
-        self.seen.specials
+    /// One field of each row, as it stands between its separators.
+    #[inline(always)]
+    pub fn raw_column(&self, column: usize) -> impl Iterator<Item = &'a [u8]> {
+        let Self { window, width, rows, .. } = *self;
+        let starts = &self.starts[column..];
+        (0..rows).map(move |row| {
+            let end = usize::from(starts[row * width + 1]) - 1;
+            &window[starts[row * width].into()..end]
+        })
     }
 
     /// One field of each row. A quoted one lacks its outer quotes.
-    pub fn column(&self, column: usize) -> Vec<&'a [u8]> {
-        let Self { window, width, rows, .. } = *self;
-        let starts = self.starts[column..].chunks_exact(width).take(rows);
-        let ends = self.starts[column + 1..].chunks_exact(width);
-        let mut cells = Vec::with_capacity(rows);
-        cells.extend(starts.zip(ends).map(|(start, end)| &window[start[0].into()..usize::from(end[0]) - 1]));
-        if self.seen.crs && column + 1 == width {
+    pub fn column(&self, column: usize) -> Column<'a> {
+        let mut cells: Vec<_> = self.raw_column(column).collect();
+        if self.seen.crs && column + 1 == self.width {
             for cell in &mut cells {
                 *cell = &cell[..cell.len() - usize::from(cell.last() == Some(&b'\r'))];
             }
         }
-        if self.seen.quotes {
+        let quote = self.quote.filter(|_| self.seen.quotes);
+        let quote = quote.filter(|quote| cells.iter().any(|cell| cell.first() == Some(quote)));
+        if let Some(quote) = &quote {
             for cell in &mut cells {
-                let quotes = usize::from(cell.first() == self.quote.as_ref());
+                let quotes = usize::from(cell.first() == Some(quote));
                 *cell = &cell[quotes..cell.len() - quotes];
             }
         }
-        cells
+        Column { cells, may_have_specials: self.seen.tabs || self.seen.specials && quote.is_some() }
     }
+}
+
+pub struct Column<'a> {
+    pub cells: Vec<&'a [u8]>,
+    /// Whether a cell may hold a quote, a line end or a tab.
+    pub may_have_specials: bool,
 }
 
 /// Lists the position after each separator and line end that stands outside quotes. It leaves out a last short chunk.
 #[inline(always)]
 fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, starts: &mut [u16]) -> Seen {
     let mut seen = Seen::default();
-    let (mut faults, mut specials) = (0, 0);
+    let (mut faults, mut specials, mut tabs) = (0, 0, 0);
     // Of each mask, the last chunk's top bit is carried over.
     let (mut after_border, mut after_closing, mut after_cr, mut still_inside) = (1, 0, 0, 0u64);
     for (index, chunk) in window.as_chunks().0.iter().enumerate() {
@@ -128,8 +139,8 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
             let inside = vectors.prefix_xor(quotes) ^ still_inside.wrapping_neg();
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let follows_closing = closing << 1 | after_closing;
-            specials |=
-                line_ends & inside | opening & follows_closing | vectors.matches(chunk, *b"\t") & (others | inside);
+            specials |= line_ends & inside | opening & follows_closing;
+            tabs |= vectors.matches(chunk, *b"\t") & (others | inside);
             borders &= !inside;
             line_ends &= !inside;
             faults |= opening & !(borders << 1 | after_border | follows_closing);
@@ -144,7 +155,7 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
         let Some(room) = starts[seen.borders..].first_chunk_mut() else { unreachable!("there is room for each byte") };
         seen.borders += vectors.positions(borders, 64 * index as u16 + 1, room);
     }
-    Seen { faults: faults != 0, specials: specials != 0, ..seen }
+    Seen { faults: faults != 0, specials: specials != 0, tabs: tabs != 0, ..seen }
 }
 
 #[cfg(test)]
@@ -187,10 +198,12 @@ mod tests {
             for index in 0..grid.rows() {
                 let mut fields = Vec::new();
                 let row = rows.next::<true>(|_, field| fields.push(field)).unwrap();
-                prop_assert_eq!(&fields, &columns.iter().map(|cells| cells[index]).collect_vec());
+                prop_assert_eq!(&fields, &columns.iter().map(|it| it.cells[index]).collect_vec());
                 prop_assert_eq!((grid.start(index), grid.line(index)), (row.start, &text.as_bytes()[row.start..row.end]));
                 prop_assert_eq!(Quoting { escaped: false, multiline: false, ..row.quoting }, Quoting::default());
-                prop_assert!(grid.has_specials() || !fields.concat().iter().any(|byte| b"\"\t\r\n".contains(byte)));
+                for (column, field) in columns.iter().zip(fields) {
+                    prop_assert!(column.may_have_specials || !field.iter().any(|byte| b"\"\t\r\n".contains(byte)));
+                }
             }
         }
     }

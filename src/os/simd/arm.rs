@@ -77,6 +77,15 @@ pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {
     gather([hits(lane, wanted); 4]) as u16
 }
 
+#[inline(always)]
+pub fn matches_4(words: [u32; 4], bits: u32, wanted: u32) -> u32 {
+    // SAFETY: every such processor has NEON, and any 16 bytes are a valid vector.
+    unsafe {
+        let [words, weights] = transmute::<[[u32; 4]; 2], [uint32x4_t; 2]>([words, [1, 2, 4, 8]]);
+        vaddvq_u32(vbicq_u32(weights, vtstq_u32(veorq_u32(words, vdupq_n_u32(wanted)), vdupq_n_u32(bits))))
+    }
+}
+
 /// Loads 32 bytes, some of which may lie beyond any Rust object; hence the assembly.
 ///
 /// # Safety

@@ -16,8 +16,8 @@ mod x86_numbers;
 
 #[cfg(target_arch = "aarch64")]
 use arm as native;
-pub use native::{Vectors, matches_16, prefetch};
-pub use short::{append, append_rows, first_16, join};
+pub use native::{Vectors, matches_4, matches_16, prefetch};
+pub use short::{append, append_each, append_rows, first_16, join};
 #[cfg(target_arch = "x86_64")]
 use x86 as native;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -117,6 +117,12 @@ mod tests {
         }
 
         #[test]
+        fn masks_of_words_equal_the_plain_twin(words: [u32; 4], wanted: u32, shift in 0..32u32) {
+            let bits = 3 << shift;
+            prop_assert_eq!(matches_4(words, bits, wanted), plain::matches_4(words, bits, wanted));
+        }
+
+        #[test]
         fn every_instruction_set_equals_the_plain_twin(chunk: [u8; 64], a in 0..64usize, b: u8, bits: [u64; 2], base in 0..65_000u16) {
             for (vectors, mask) in itertools::iproduct!(Vectors::available(), [0, !0, bits[0], bits[0] & bits[1], bits[0] >> a]) {
                 let mut positions = [[0; 64]; 2];
@@ -174,6 +180,8 @@ mod tests {
                 plain::join(&[&[slice, b"a"], &[b"", slice]], &mut twin.1, &mut twin.0);
                 append_rows(&mut joined.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
                 plain::append_rows(&mut twin.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
+                append_each(&mut joined.0, &[slice, b"", slice], &slice[..length.min(16)]);
+                plain::append_each(&mut twin.0, &[slice, b"", slice], &slice[..length.min(16)]);
                 assert_eq!(joined, twin);
             }
         }

@@ -72,6 +72,11 @@ pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {
     lane.iter().rev().fold(0, |mask, byte| mask << 1 | u16::from(wanted.contains(byte)))
 }
 
+/// A mask with bit `i` set where these `bits` of `words[i]` are those of `wanted`.
+pub fn matches_4(words: [u32; 4], bits: u32, wanted: u32) -> u32 {
+    words.iter().rev().fold(0, |mask, word| mask << 1 | u32::from((word ^ wanted) & bits == 0))
+}
+
 pub fn first_16(bytes: &[u8]) -> [u8; 16] {
     let mut padded = [0; 16];
     let length = bytes.len().min(16);
@@ -89,6 +94,10 @@ pub fn append_rows<'a, const N: usize>(
     ends: [Option<u8>; N],
 ) {
     rows.for_each(|parts| parts.iter().zip(&ends).for_each(|(part, end)| out.extend(part.iter().chain(end))));
+}
+
+pub fn append_each(out: &mut Vec<u8>, texts: &[&[u8]], ending: &[u8]) {
+    texts.iter().for_each(|text| out.extend(text.iter().chain(ending)));
 }
 
 pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {

@@ -92,6 +92,22 @@ pub fn append_rows<'a, const N: usize>(
     }
 }
 
+/// Appends each text with the same `ending` of up to 16 bytes.
+pub fn append_each(out: &mut Vec<u8>, texts: &[&[u8]], ending: &[u8]) {
+    assert!(ending.len() <= 16);
+    out.reserve(texts.iter().map(|text| text.len()).sum::<usize>() + texts.len() * ending.len() + 32);
+    let (start, mut length, padded) = (out.as_mut_ptr(), out.len(), plain::first_16(ending));
+    // SAFETY: there is room for all texts and endings and the excess of the last.
+    unsafe {
+        for text in texts {
+            copy(text, start.add(length));
+            start.add(length + text.len()).cast::<[u8; 16]>().write(padded);
+            length += text.len() + ending.len();
+        }
+        out.set_len(length);
+    }
+}
+
 /// Appends the texts of each row with a tab after each, and notes in `ends` where each row ends.
 pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
     assert!(columns.iter().all(|texts| texts.len() == ends.len()));

@@ -175,6 +175,16 @@ pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {
     }
 }
 
+#[inline(always)]
+pub fn matches_4(words: [u32; 4], bits: u32, wanted: u32) -> u32 {
+    // SAFETY: every x86-64 has SSE2, and any 16 bytes are a valid vector.
+    unsafe {
+        let differences = _mm_xor_si128(transmute::<[u32; 4], __m128i>(words), _mm_set1_epi32(wanted as i32));
+        let hits = _mm_cmpeq_epi32(_mm_and_si128(differences, _mm_set1_epi32(bits as i32)), _mm_setzero_si128());
+        _mm_movemask_ps(_mm_castsi128_ps(hits)) as u32
+    }
+}
+
 /// Loads 16 bytes, some of which may lie beyond any Rust object; hence the assembly.
 ///
 /// # Safety
