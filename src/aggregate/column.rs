@@ -22,7 +22,7 @@ use crate::shuffle::Shuffle;
 pub const CACHED: usize = 512 << 10;
 /// Those are asked for a few at a time, this many rows ahead. Some processors drop prefetches that come all at once.
 const STEP: usize = 16;
-const AHEAD: usize = 48;
+pub const AHEAD: usize = 48;
 
 /// What all groups of one operation share.
 pub struct Settings<'a> {

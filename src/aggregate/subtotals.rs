@@ -3,12 +3,12 @@
 //! A group's words lie side by side, so a row misses the cache once for all its sums and means. A whole batch is checked
 //! for its scale and for overflow, so the loop that adds it checks for neither.
 
-use super::column::{CACHED, Columns};
+use super::column::{AHEAD, CACHED, Columns};
 use super::reader::ValueReader;
 use super::values::Values;
 use crate::decimal::{Decimal, Plain, Scale, Uniform, magnitude};
 use crate::error::Result;
-use crate::os::simd::touch;
+use crate::os::simd::{prefetch, widest};
 
 /// What an operation needs to know of many numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct Subtotals {
     words: Vec<i64>,
     groups: usize,
     width: usize,
+    /// Whether the rows for this batch are in the cache.
+    are_fetched: bool,
 }
 
 struct Lane {
@@ -38,6 +40,37 @@ struct Lane {
     room: u64,
 }
 
+/// The words of all rows, from a lane's first on.
+struct LaneWords<'a> {
+    words: &'a mut [i64],
+    width: usize,
+}
+
+impl LaneWords<'_> {
+    #[inline(always)]
+    fn add<const N: usize>(
+        self,
+        groups: &[u32],
+        units: impl Iterator<Item = i64> + Clone,
+        are_fetched: bool,
+        add: impl Fn([i64; N], i64) -> [i64; N],
+    ) {
+        let Self { words, width } = self;
+        let first_word = words.as_ptr();
+        let mut add_one = |(&group, units): (&u32, i64)| {
+            let at = group as usize * width;
+            let words = words[at..].first_chunk_mut().expect("a row is whole");
+            *words = add(*words, units);
+        };
+        let later = if are_fetched { &[] } else { groups.get(AHEAD..).unwrap_or_default() };
+        for (&later, row) in later.iter().zip(groups.iter().zip(units.clone())) {
+            prefetch(first_word.wrapping_add(later as usize * width));
+            add_one(row);
+        }
+        groups[later.len()..].iter().zip(units.skip(later.len())).for_each(add_one);
+    }
+}
+
 impl Subtotals {
     pub fn new(columns: &Columns) -> Self {
         let mut width = 0;
@@ -47,7 +80,7 @@ impl Subtotals {
             Lane { kind, offset, scale: None, room: 1 << 61 }
         };
         let lanes = columns.0.iter().map(|column| column.subtotal().map(&mut lane)).collect();
-        Self { lanes, words: Vec::new(), groups: 0, width }
+        Self { lanes, words: Vec::new(), groups: 0, width, are_fetched: false }
     }
 
     pub fn size(&self) -> usize {
@@ -66,9 +99,7 @@ impl Subtotals {
         values: &[Values],
         groups: &[u32],
     ) -> Result<()> {
-        if self.size() > CACHED {
-            groups.iter().filter_map(|&group| self.words.get(group as usize * self.width)).for_each(touch);
-        }
+        self.are_fetched = self.size() <= CACHED;
         for (index, (column, &reading)) in columns.0.iter_mut().zip(&reader.reading_of).enumerate() {
             if !self.take(index, &values[reading], groups) {
                 column.add(groups, &values[reading])?;
@@ -101,18 +132,21 @@ impl Subtotals {
         if hides_decimals || *lane.scale.get_or_insert(scale) != scale {
             return false;
         }
-        let most = (magnitude(units.clone()) + 1).saturating_mul(groups.len() as u64);
+        let most = (widest(
+            #[inline(always)]
+            |_| magnitude(units.clone()),
+        ) + 1)
+            .saturating_mul(groups.len() as u64);
         let Some(room) = lane.room.checked_sub(most) else { return false };
         lane.room = room;
         self.words.resize(self.groups * self.width, 0);
-        let (words, width) = (&mut self.words[lane.offset..], self.width);
-        let rows = groups.iter().map(|&group| group as usize * width).zip(units);
+        let lane_words = LaneWords { words: &mut self.words[lane.offset..], width: self.width };
+        let are_fetched = std::mem::replace(&mut self.are_fetched, true);
         match lane.kind {
-            Subtotal::Sum => rows.for_each(|(row, units)| words[row] = (words[row] + 2 * units) | 1),
-            Subtotal::SumAndCount => rows.for_each(|(row, units)| {
-                let Some([sum, count]) = words[row..].first_chunk_mut() else { unreachable!("the lane is in the row") };
-                (*sum, *count) = (*sum + units, *count + 1);
-            }),
+            Subtotal::Sum => lane_words.add(groups, units, are_fetched, |[sum], units| [(sum + 2 * units) | 1]),
+            Subtotal::SumAndCount => {
+                lane_words.add(groups, units, are_fetched, |[sum, count], units| [sum + units, count + 1])
+            }
         }
         true
     }

@@ -117,10 +117,7 @@ pub fn picked<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
 
 /// The entry of `all` for each code.
 pub fn decoded<T: Copy>(codes: &[u32], all: &[T]) -> Vec<T> {
-    // A loop that cannot panic is unrolled.
-    let Some(last) = all.len().checked_sub(1) else { return Vec::new() };
-    debug_assert!(codes.iter().all(|&code| code as usize <= last));
-    codes.iter().map(|&code| all[last.min(code as usize)]).collect()
+    codes.iter().map(|&code| all[code as usize]).collect()
 }
 
 /// The rows that are wanted, listed without a branch.
@@ -157,12 +154,11 @@ pub fn joined<'a>(columns: &[Cells<'a>], rows: usize, buffer: &'a mut Vec<u8>) -
             let mut printed = vec![Vec::new(); columns.len()];
             let texts: Vec<_> =
                 columns.iter().zip(&mut printed).map(|(cells, printed)| cells.texts(rows, printed)).collect();
-            let mut ends = vec![0; rows];
-            buffer.clear();
-            join(&texts.iter().map(|texts| &**texts).collect::<Vec<_>>(), &mut ends, buffer);
-            let mut start = 0;
-            let buffer = &buffer[..];
-            ends.into_iter().map(|end| &buffer[std::mem::replace(&mut start, end)..end - 1]).collect()
+            match &texts[..] {
+                // The commonest case gets a loop of its own.
+                [first, second] => join(&[first, second], rows, buffer).into(),
+                all => join(&all.iter().map(|texts| &**texts).collect::<Vec<_>>(), rows, buffer).into(),
+            }
         }
     }
 }

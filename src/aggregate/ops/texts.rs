@@ -16,19 +16,19 @@ use crate::os::simd::{append, compare};
 use crate::record::BATCH;
 use crate::record::key_table::KeyTable;
 
-/// Set in an item's length if a count follows it.
-const COUNTED: u32 = 1 << 31;
+/// Stands for the length of an item that is long or counted. Its length and its count follow.
+const LONG_FORM: u8 = u8::MAX;
 /// Fewer bytes of items are quicker to sort than to hash.
 const LEAST_HASHED: usize = 256;
 /// Repeats are first removed from this many bytes.
 const FIRST_TIDYING: usize = 8 << 10;
 /// A group table cannot hold the keys of many more bytes.
-const MOST_BYTES: usize = 128 << 20;
+const MOST_BYTES: usize = 64 << 20;
 
 /// Its state is a count and a text, for each distinct text.
 #[derive(Default)]
 pub struct Texts {
-    /// Each value's `u32` length, perhaps a `u64` count, and its bytes. A value may be here many times.
+    /// Each value's length, perhaps in the long form, and its bytes. A value may be here many times.
     items: Vec<u8>,
     /// The length of `items` at which repeats are next removed.
     next_tidying: usize,
@@ -40,6 +40,8 @@ pub struct Texts {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sequence {
+    /// Any, for a visitor that does not look at the counts.
+    Uncounted,
     Any,
     ByBytes,
 }
@@ -52,22 +54,27 @@ impl<'a> Iterator for Items<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (head, mut rest) = self.0.split_first_chunk()?;
-        let head = u32::from_le_bytes(*head);
-        let mut count = &1u64.to_le_bytes();
-        if head & COUNTED != 0 {
-            (count, rest) = rest.split_first_chunk()?;
+        let (&head, mut rest) = self.0.split_first()?;
+        let (mut length, mut count) = (usize::from(head), 1);
+        if head == LONG_FORM {
+            let (long_length, long_count);
+            (long_length, rest) = rest.split_first_chunk()?;
+            (long_count, rest) = rest.split_first_chunk()?;
+            (length, count) = (u32::from_le_bytes(*long_length) as usize, u64::from_le_bytes(*long_count));
         }
-        let (text, rest) = rest.split_at_checked((head & !COUNTED) as usize)?;
-        self.0 = rest;
-        Some((text, u64::from_le_bytes(*count)))
+        let text;
+        (text, self.0) = rest.split_at_checked(length)?;
+        Some((text, count))
     }
 }
 
 #[inline(always)]
 fn push_item(items: &mut Vec<u8>, text: &[u8], count: u64) {
-    items.extend_from_slice(&(text.len() as u32 | if count == 1 { 0 } else { COUNTED }).to_le_bytes());
-    if count != 1 {
+    if count == 1 && text.len() < LONG_FORM.into() {
+        items.push(text.len() as u8);
+    } else {
+        items.push(LONG_FORM);
+        items.extend_from_slice(&(text.len() as u32).to_le_bytes());
         items.extend_from_slice(&count.to_le_bytes());
     }
     append(items, text);
@@ -87,7 +94,7 @@ fn tally(items: &[u8], sequence: Sequence, Tally { table, sums }: &mut Tally, mu
         let merged = sorted.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1.saturating_add(b.1))) } else { Err((a, b)) });
         return merged.for_each(|(text, count)| visit(text, count));
     }
-    table.clear_for(items.len() / 5);
+    table.clear_for(items.len() / 2);
     sums.clear();
     let mut items = Items(items);
     let (mut texts, mut counts, mut numbers) = ([&b""[..]; BATCH], [0; BATCH], [0; BATCH]);
@@ -98,6 +105,9 @@ fn tally(items: &[u8], sequence: Sequence, Tally { table, sums }: &mut Tally, mu
             break;
         }
         table.number(&texts[..filled], &mut numbers[..filled]);
+        if sequence == Sequence::Uncounted {
+            continue;
+        }
         sums.resize(table.len(), 0);
         for (&number, count) in numbers[..filled].iter().zip(counts) {
             sums[number as usize] = sums[number as usize].saturating_add(count);
@@ -105,6 +115,7 @@ fn tally(items: &[u8], sequence: Sequence, Tally { table, sums }: &mut Tally, mu
     }
     let distinct = sums.iter().enumerate().map(|(number, &sum)| (table.key(number), sum));
     match sequence {
+        Sequence::Uncounted => (0..table.len()).for_each(|number| visit(table.key(number), 1)),
         Sequence::Any => distinct.for_each(|(text, sum)| visit(text, sum)),
         Sequence::ByBytes => {
             distinct.sorted_unstable_by(|a, b| compare(a.0, b.0)).for_each(|(text, sum)| visit(text, sum))
@@ -132,7 +143,7 @@ impl Texts {
         let growth = if self.items.len() < before / 2 { 4 } else { 256 };
         self.next_tidying = self.items.len().saturating_mul(growth);
         if let Some(overflow) = &settings.overflow {
-            let limit = MOST_BYTES.min(overflow.memory / 8);
+            let limit = MOST_BYTES.min(overflow.memory / 12);
             self.next_tidying = self.next_tidying.min(limit);
             if self.items.len() > limit / 2 {
                 self.move_to_bag(settings)?;
@@ -217,7 +228,7 @@ impl Accumulator for Texts {
         match settings.operation.function {
             Function::Distinct => {
                 let mut distinct = 0;
-                self.drain(Sequence::Any, settings, |_, _| distinct += 1).map(|()| write_count(distinct, out))
+                self.drain(Sequence::Uncounted, settings, |_, _| distinct += 1).map(|()| write_count(distinct, out))
             }
             Function::Unique => self.drain(Sequence::ByBytes, settings, |text, _| {
                 if out.len() > start {
@@ -245,6 +256,6 @@ impl Accumulator for Texts {
     /// With room for the table that removes repeats.
     #[inline(always)]
     fn heap_size(&self) -> usize {
-        3 * allocated(&self.items)
+        4 * allocated(&self.items)
     }
 }

@@ -26,9 +26,9 @@ struct Seen {
     line_ends: usize,
     quotes: bool,
     crs: bool,
-    /// A doubled quote or a quoted line end, which need decoding or an escape.
+    /// A doubled quote, or a line end or a tab in quotes, which need decoding or an escape.
     specials: bool,
-    /// One that is no separator.
+    /// A tab where the separator is another byte.
     tabs: bool,
     /// A quote in the middle of a field, or a lone CR.
     faults: bool,
@@ -123,7 +123,7 @@ pub struct Column<'a> {
 #[inline(always)]
 fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, starts: &mut [u16]) -> Seen {
     let mut seen = Seen::default();
-    let (mut faults, mut specials, mut tabs) = (0, 0, 0);
+    let (mut faults, mut specials, mut all_quotes) = (0, 0, 0);
     // Of each mask, the last chunk's top bit is carried over.
     let (mut after_border, mut after_closing, mut after_cr, mut still_inside) = (1, 0, 0, 0u64);
     for (index, chunk) in window.as_chunks().0.iter().enumerate() {
@@ -131,31 +131,33 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
         let mut borders = line_ends | vectors.matches(chunk, [separator]);
         let others = vectors.matches(chunk, [b'\r', b'\t', quote.unwrap_or(b'\r')]) & !borders;
         if others | after_closing | after_cr | still_inside != 0 {
-            let crs = vectors.matches(chunk, *b"\r");
-            faults |= (crs << 1 | after_cr) & !line_ends;
-            after_cr = crs >> 63;
-
             let quotes = if let Some(quote) = quote { vectors.matches(chunk, [quote]) } else { 0 };
+            let mut crs = 0;
+            if others & !quotes | after_cr != 0 {
+                crs = vectors.matches(chunk, *b"\r");
+                faults |= (crs << 1 | after_cr) & !line_ends;
+                after_cr = crs >> 63;
+                seen.crs |= crs != 0;
+                seen.tabs |= others & !quotes & !crs != 0;
+            }
             let inside = vectors.prefix_xor(quotes) ^ still_inside.wrapping_neg();
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let follows_closing = closing << 1 | after_closing;
-            specials |= line_ends & inside | opening & follows_closing;
-            tabs |= vectors.matches(chunk, *b"\t") & (others | inside);
+            specials |= if separator == b'\t' { borders } else { line_ends } & inside | opening & follows_closing;
             borders &= !inside;
             line_ends &= !inside;
             faults |= opening & !(borders << 1 | after_border | follows_closing);
             faults |= follows_closing & !(borders | quotes | crs);
             after_closing = closing >> 63;
             still_inside = inside >> 63;
-            seen.crs |= crs != 0;
-            seen.quotes |= quotes != 0;
+            all_quotes |= quotes;
         }
         after_border = borders >> 63;
         seen.line_ends += line_ends.count_ones() as usize;
         let Some(room) = starts[seen.borders..].first_chunk_mut() else { unreachable!("there is room for each byte") };
         seen.borders += vectors.positions(borders, 64 * index as u16 + 1, room);
     }
-    Seen { faults: faults != 0, specials: specials != 0, tabs: tabs != 0, ..seen }
+    Seen { faults: faults != 0, specials: specials != 0, quotes: all_quotes != 0, ..seen }
 }
 
 #[cfg(test)]

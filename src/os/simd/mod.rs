@@ -175,13 +175,13 @@ mod tests {
                 let mut buffer = Vec::with_capacity(100);
                 append(&mut buffer, slice);
                 assert_eq!(buffer, copy);
-                let [mut joined, mut twin] = [(Vec::new(), [0; 2]), (Vec::new(), [0; 2])];
-                join(&[&[slice, b"a"], &[b"", slice]], &mut joined.1, &mut joined.0);
-                plain::join(&[&[slice, b"a"], &[b"", slice]], &mut twin.1, &mut twin.0);
-                append_rows(&mut joined.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
-                plain::append_rows(&mut twin.0, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
-                append_each(&mut joined.0, &[slice, b"", slice], &slice[..length.min(16)]);
-                plain::append_each(&mut twin.0, &[slice, b"", slice], &slice[..length.min(16)]);
+                let [mut joined, mut twin] = [Vec::new(), Vec::new()];
+                let columns: [&[_]; 2] = [&[slice, b"a"], &[b"", slice]];
+                assert_eq!(join(&columns, 2, &mut Vec::new()), plain::join(&columns, 2, &mut Vec::new()));
+                append_rows(&mut joined, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
+                plain::append_rows(&mut twin, [[slice, b""], [b"a", slice]].into_iter(), [None, Some(b'|')]);
+                append_each(&mut joined, &[slice, b"", slice], &slice[..length.min(16)]);
+                plain::append_each(&mut twin, &[slice, b"", slice], &slice[..length.min(16)]);
                 assert_eq!(joined, twin);
             }
         }

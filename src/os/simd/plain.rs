@@ -100,11 +100,15 @@ pub fn append_each(out: &mut Vec<u8>, texts: &[&[u8]], ending: &[u8]) {
     texts.iter().for_each(|text| out.extend(text.iter().chain(ending)));
 }
 
-pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
-    for (row, end) in ends.iter_mut().enumerate() {
+pub fn join<'o>(columns: &[&[&[u8]]], rows: usize, out: &'o mut Vec<u8>) -> Vec<&'o [u8]> {
+    let mut places = Vec::new();
+    out.clear();
+    for row in 0..rows {
+        let start = out.len();
         columns.iter().for_each(|texts| out.extend(texts[row].iter().chain(b"\t")));
-        *end = out.len();
+        places.push(start..out.len() - 1);
     }
+    places.into_iter().map(|place| &out[place]).collect()
 }
 
 pub fn prefetch<T>(_: *const T) {}

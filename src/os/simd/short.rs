@@ -108,24 +108,27 @@ pub fn append_each(out: &mut Vec<u8>, texts: &[&[u8]], ending: &[u8]) {
     }
 }
 
-/// Appends the texts of each row with a tab after each, and notes in `ends` where each row ends.
-pub fn join(columns: &[&[&[u8]]], ends: &mut [usize], out: &mut Vec<u8>) {
-    assert!(columns.iter().all(|texts| texts.len() == ends.len()));
+/// For each row, its texts with a tab between them. They lie in the memory of `out`.
+#[inline(always)]
+pub fn join<'o>(columns: &[&[&[u8]]], rows: usize, out: &'o mut Vec<u8>) -> Vec<&'o [u8]> {
+    assert!(!columns.is_empty() && columns.iter().all(|texts| texts.len() == rows));
     let length_of = |texts: &&[&[u8]]| texts.iter().map(|text| text.len() + 1).sum::<usize>();
+    out.clear();
     out.reserve(columns.iter().map(length_of).sum::<usize>() + 32);
-    let start = out.as_mut_ptr();
-    let mut length = out.len();
-    // SAFETY: there is room for all texts and tabs and the excess of the last, and the pages that are read are readable.
+    let (mut next, mut joined) = (out.as_mut_ptr(), Vec::with_capacity(rows));
+    // SAFETY: there is room for all texts and tabs and the excess of the last. A row is not written again once it is whole.
     unsafe {
-        for (row, end) in ends.iter_mut().enumerate() {
+        for (row, place) in joined.spare_capacity_mut()[..rows].iter_mut().enumerate() {
+            let start = next;
             for texts in columns {
                 let text = *texts.get_unchecked(row);
-                copy(text, start.add(length));
-                start.add(length + text.len()).write(b'\t');
-                length += text.len() + 1;
+                copy(text, next);
+                next.add(text.len()).write(b'\t');
+                next = next.add(text.len() + 1);
             }
-            *end = length;
+            place.write(std::slice::from_raw_parts(start, next.offset_from_unsigned(start) - 1));
         }
-        out.set_len(length);
+        joined.set_len(rows);
     }
+    joined
 }
