@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{BATCH, Record};
 use crate::decimal::{Decimal, Plain, Scale, Uniform, is_missing};
 use crate::error::Result;
-use crate::os::simd::{append, join};
+use crate::os::simd::{append, are_below, join};
 
 /// Rows in a usual batch of columns.
 pub const ROWS: usize = 1024;
@@ -69,8 +69,8 @@ impl<'a> Cells<'a> {
             Self::Uniform(units, scale) => Some(Uniform { units: units.into(), scale }),
             Self::Coded(codes, dictionary) => {
                 let Uniform { units, scale } = dictionary.uniform()?;
-                let are_known = codes.iter().fold(true, |all, &code| all & (code < units.len() as u32));
-                are_known.then(|| Uniform { units: decoded(codes, units).into(), scale: *scale })
+                are_below(codes, units.len() as u32)
+                    .then(|| Uniform { units: decoded(codes, units).into(), scale: *scale })
             }
             Self::Constant(text) => Plain::parse(text)
                 .map(|it| Uniform { units: vec![it.units; rows].into(), scale: Scale::Exactly(it.scale) }),

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::columns::{Cells, OwnedCells, decoded, joined, rows_where};
 use super::key_table::{ABSENT, KeyTable};
 use crate::decimal::Scale;
+use crate::os::simd::are_below;
 
 /// More combinations than this would take longer to forget than they save.
 const MOST_COMBINATIONS: usize = 1 << 20;
@@ -48,7 +49,7 @@ impl KeyColumns {
     pub fn number(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
         let Some(places) = self.places(keys, rows) else { return self.look_up(keys, rows, table) };
         let mut numbers = decoded(&places, &self.numbers);
-        if numbers.contains(&ABSENT) {
+        if !are_below(&numbers, ABSENT) {
             let new_rows = rows_where(numbers.iter().map(|&number| number == ABSENT));
             let keys = keys.iter().map(|cells| cells.picked(&new_rows)).collect_vec();
             let found = self.look_up(&keys.iter().map(OwnedCells::cells).collect_vec(), new_rows.len(), table);

@@ -155,6 +155,17 @@ fn spills_fall_where_hadoop_puts_them() {
 }
 
 #[test]
+fn repeats_bring_a_spill_nearer_only_by_hadoops_timing() {
+    let records = (0..200_000).map(|index| (format!("{:03}", index * 7 % 500), 1)).collect_vec();
+    for (timing, spills) in [(Timing::Hadoops, 6), (Timing::Free, 1)] {
+        let rule = SpillRule { buffer: 1 << 20, timing, ..SpillRule::default() };
+        let sorted = shuffle(1 << 20, 1).collect(&rule, None, |sink| drain(&source(&lines(&records)), sink)).unwrap();
+        assert_eq!(sorted.runs.len(), spills);
+        assert!(text_of(&sorted.partition(0), 1) == lines(records.iter().sorted()));
+    }
+}
+
+#[test]
 fn long_sort_keys_wait_on_disk_without_moving_a_spill() {
     let shuffle = Shuffle { order: Some(Arc::new(Backwards)), ..shuffle(1 << 20, 1) };
     let records = (0..4000).map(|index| (format!("{:0>180}", index * 7919 % 4000), index)).collect_vec();

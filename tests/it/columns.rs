@@ -81,6 +81,55 @@ fn medians_and_distinct_counts_are_right_in_any_memory() {
 }
 
 #[test]
+fn sums_stay_exact_when_the_scale_or_the_size_of_the_numbers_changes() {
+    let mut random = Rng::with_seed(6);
+    // Each stretch has the decimals and the digits of its numbers. The largest would overflow a word within a batch.
+    for stretches in [[(0, 3), (0, 17), (0, 2)], [(2, 5), (0, 4), (3, 6)], [(1, 15), (1, 15), (6, 8)]] {
+        let mut rows = Vec::new();
+        for (index, (decimals, digits)) in (1..).zip(stretches) {
+            let row = |_| (random.u32(..3 * index), random.i128(-100..10i128.pow(digits)), decimals);
+            rows.extend((0..5000).map(row));
+        }
+        let text = |units: i128, decimals: u32| {
+            let (sign, power) = (if units < 0 { "-" } else { "" }, 10i128.pow(decimals));
+            let fraction = (power + units.abs() % power).to_string();
+            format!("{sign}{}.{}", units.abs() / power, &fraction[1..]).trim_end_matches('.').to_owned()
+        };
+        let groups: BTreeMap<_, _> = rows.iter().into_group_map_by(|row| row.0).into_iter().collect();
+        let expected = groups.iter().map(|(key, rows)| {
+            let most = rows.iter().map(|row| row.2).max().unwrap();
+            format!("{key}\t{}\n", text(rows.iter().map(|row| row.1 * 10i128.pow(most - row.2)).sum(), most))
+        });
+        let input = rows.iter().map(|&(key, units, decimals)| format!("{key}\t{}\n", text(units, decimals))).join("");
+        let sandbox = Sandbox::new().with("in", input);
+        assert_eq!(sandbox.ok("mr-reduce sum in"), expected.collect::<String>());
+        assert_eq!(sandbox.ok("mr-reduce mean,sum in"), sandbox.ok("mr-sort in | mr-reduce mean,sum --grouped"));
+    }
+}
+
+#[test]
+fn doubles_from_parquet_give_what_their_texts_give() {
+    let mut random = Rng::with_seed(7);
+    // A quotient of ten decimals is stored as a double. Rare groups lack some of the column's decimals, and the last rows have gaps.
+    let row = |row| {
+        let value = if row > 9000 && row % 7 == 0 { String::new() } else { random.i32(-99_999..99_999).to_string() };
+        format!("{},{value},{}\n", random.u32(..3000), random.i32(-2..3))
+    };
+    let sandbox = Sandbox::new().with("in.csv", "k,v,n\n".to_owned() + &(0..10_000).map(row).join(""));
+    sandbox.ok("mr-map csv -v 'k,v/1e10 as v,n' in.csv -o in.parquet");
+    sandbox.ok("mr-map parquet in.parquet --to csv -o texts.csv");
+    for command in [
+        "mr-reduce -k k 'sum(v),mean(v),min(v),max(v),stddev(v),median(v),distinct(v),sum(n),mean(n)'",
+        "mr-reduce -k n --where 'v>0' 'sum(v),mean(v*n),list(v)'",
+        "mr-sort --per n -k v:r --head 3 -v k,v",
+    ] {
+        let [parquet, texts] =
+            ["in.parquet", "texts.csv"].map(|file| sandbox.ok(&format!("{command} {file} --to tsv")));
+        assert!(parquet == texts, "{command}");
+    }
+}
+
+#[test]
 fn the_first_rows_of_each_group_are_those_of_a_whole_sort() {
     let sandbox = Sandbox::new().with("in.csv", table(&mut Rng::with_seed(3), 8000, 300));
     sandbox.ok("mr-map csv --skip-bad -v 'k,a,t,len(b) as n' in.csv -o in.parquet && mr-map parquet in.parquet --to tsv >in.tsv");

@@ -64,6 +64,22 @@ fn cached_parallel_and_plain_runs_give_the_same_bytes() {
 }
 
 #[test]
+fn a_reducer_gets_and_counts_every_repeat_of_a_record() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let word = |_| format!("w{}\t1\n", random.u32(..1000) / random.u32(1..100));
+    let sandbox = Sandbox::new().with("in", (0..100_000).map(word).collect::<String>());
+    let expected = sandbox.ok("LC_ALL=C sort in");
+    let groups = sandbox.ok("sort -u in | wc -l");
+    for options in ["", "--parallel-reduce --slots 3", "--total-order -numReduceTasks 3"] {
+        let job = sandbox.run(&format!("rm -rf out; mr-run -input in -output out -mapper cat -reducer cat {options}"));
+        assert!(sandbox.ok("cat out/part-*") == expected, "{options}");
+        for counter in [format!("Reduce input groups={}\n", groups.trim()), "Reduce input records=100000\n".into()] {
+            assert!(job.stderr.contains(&counter), "{job:?}");
+        }
+    }
+}
+
+#[test]
 fn a_total_order_is_the_single_part_cut_between_groups() {
     for seed in 0..8 {
         let mut rng = fastrand::Rng::with_seed(seed);

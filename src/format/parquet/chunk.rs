@@ -14,7 +14,7 @@ use super::hybrid::{Hybrid, PADDING};
 use super::pages::Pages;
 use super::rare;
 use super::schema::Leaf;
-use crate::os::simd::prefetch;
+use crate::os::simd::{are_below, prefetch};
 
 pub struct Chunk {
     pub leaf: Leaf,
@@ -191,8 +191,7 @@ impl Chunk {
         if let Values::Coded(codes) = &mut self.values {
             codes.read(&self.page, &mut self.codes)?;
         }
-        let known = self.dictionary.entries.len() as u32;
-        if self.codes.iter().fold(false, |is_unknown, &code| is_unknown | (code >= known)) {
+        if !are_below(&self.codes, self.dictionary.entries.len() as u32) {
             return Err(damaged("a value is not in its dictionary"));
         }
         Ok(&mut self.codes)

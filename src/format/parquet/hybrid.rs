@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::fault::{Decoded, cut_short, damaged};
+use crate::os::simd::widest;
 
 /// A page is followed by this many spare bytes, so that any eight packed numbers can be loaded as whole words.
 pub const PADDING: usize = 40;
@@ -175,13 +176,29 @@ fn unpack(page: &[u8], bit: usize, width: usize, out: &mut [u32]) {
     macro_rules! by_width {
         ($($known:literal)*) => {
             match width {
+                ..=8 => unpack_narrow_groups(&page[bit / 8..], width, groups),
                 $($known => unpack_groups::<$known>(&page[bit / 8..], groups),)*
                 _ => one_by_one(bit, groups.as_flattened_mut()),
             }
         };
     }
-    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
+    by_width!(9 10 11 12 13 14 15 16 17 18);
     one_by_one(bit + groups.len() * 8 * width, tail);
+}
+
+/// Four numbers fit in half a word, so a vector takes a whole group out of two halves.
+fn unpack_narrow_groups(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
+    widest(
+        #[inline(always)]
+        move |_| {
+            let shifts: [u32; 8] = std::array::from_fn(|place| (place % 4 * width) as u32);
+            for (index, group) in groups.iter_mut().enumerate() {
+                let word = u64::from_le_bytes(*bytes[index * width..].first_chunk().expect("a page is padded"));
+                let halves = [word as u32, (word >> (4 * width)) as u32];
+                *group = std::array::from_fn(|place| halves[place / 4] >> shifts[place] & ((1 << width) - 1));
+            }
+        },
+    );
 }
 
 /// With the width known, each number takes one load, one shift and one mask.

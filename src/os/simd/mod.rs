@@ -30,6 +30,15 @@ pub fn widest<R>(work: impl FnOnce(Vectors) -> R) -> R {
     Vectors::detect().run(work)
 }
 
+/// Whether all `numbers` are less than `bound`.
+pub fn are_below(numbers: &[u32], bound: u32) -> bool {
+    numbers.is_empty()
+        || widest(
+            #[inline(always)]
+            |_| numbers.iter().fold(0, |most, &number| most.max(number)),
+        ) < bound
+}
+
 /// Loads the start of `item` into the cache. Where nearly every item of a loop misses it, this beats [`prefetch`],
 /// as some processors drop prefetches that come all at once.
 #[inline(always)]
