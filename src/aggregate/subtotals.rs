@@ -47,22 +47,21 @@ struct LaneWords<'a> {
 }
 
 impl LaneWords<'_> {
+    /// While it adds the first `units`, it asks for the rows of the `later` groups.
     #[inline(always)]
     fn add<const N: usize>(
         self,
         groups: &[u32],
         units: impl Iterator<Item = i64> + Clone,
-        are_fetched: bool,
+        later: &[u32],
         add: impl Fn([i64; N], i64) -> [i64; N],
     ) {
         let Self { words, width } = self;
         let first_word = words.as_ptr();
         let mut add_one = |(&group, units): (&u32, i64)| {
-            let at = group as usize * width;
-            let words = words[at..].first_chunk_mut().expect("a row is whole");
+            let words = words[group as usize * width..].first_chunk_mut().expect("a row is whole");
             *words = add(*words, units);
         };
-        let later = if are_fetched { &[] } else { groups.get(AHEAD..).unwrap_or_default() };
         for (&later, row) in later.iter().zip(groups.iter().zip(units.clone())) {
             prefetch(first_word.wrapping_add(later as usize * width));
             add_one(row);
@@ -132,20 +131,20 @@ impl Subtotals {
         if hides_decimals || *lane.scale.get_or_insert(scale) != scale {
             return false;
         }
-        let most = (widest(
+        let greatest = widest(
             #[inline(always)]
-            |_| magnitude(units.clone()),
-        ) + 1)
-            .saturating_mul(groups.len() as u64);
-        let Some(room) = lane.room.checked_sub(most) else { return false };
+            |_| magnitude(units.clone()) + 1,
+        );
+        let Some(room) = lane.room.checked_sub(greatest.saturating_mul(groups.len() as u64)) else { return false };
         lane.room = room;
         self.words.resize(self.groups * self.width, 0);
         let lane_words = LaneWords { words: &mut self.words[lane.offset..], width: self.width };
         let are_fetched = std::mem::replace(&mut self.are_fetched, true);
+        let later = if are_fetched { &[] } else { groups.get(AHEAD..).unwrap_or_default() };
         match lane.kind {
-            Subtotal::Sum => lane_words.add(groups, units, are_fetched, |[sum], units| [(sum + 2 * units) | 1]),
+            Subtotal::Sum => lane_words.add(groups, units, later, |[sum], units| [(sum + 2 * units) | 1]),
             Subtotal::SumAndCount => {
-                lane_words.add(groups, units, are_fetched, |[sum, count], units| [sum + units, count + 1])
+                lane_words.add(groups, units, later, |[sum, count], units| [sum + units, count + 1])
             }
         }
         true

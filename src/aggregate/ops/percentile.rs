@@ -14,7 +14,9 @@ use crate::error::Result;
 
 /// A value that a state repeats more often than this goes to the bag, which keeps a count.
 const MOST_REPEATS: u64 = 32;
+/// A number with more decimals goes to the bag too.
 const MOST_DECIMALS: u32 = 18;
+/// As many as the cache line has room for.
 const RECENT: usize = 7;
 
 /// Its state is a count and a number, for each distinct number. It fills one cache line.

@@ -67,7 +67,7 @@ impl Flat {
         if let Some(width) = number_width {
             let values = chunk.read_fixed(count, width)?;
             if let Some(scale) = numbers.read(meaning, values, width) {
-                let cells = if count == rows && numbers.fill_out(scale) {
+                let cells = if count == rows && numbers.mostly_fill(scale) {
                     OwnedCells::Borrowed(Cells::Uniform(&numbers.units, scale))
                 } else {
                     let mut numbers = scale.numbers(&numbers.units);

@@ -36,7 +36,7 @@ impl Numbers {
     }
 
     /// Whether many numbers have every decimal of `scale`. A sum soon has as many then, and takes the units as they are.
-    pub fn fill_out(&self, scale: Scale) -> bool {
+    pub fn mostly_fill(&self, scale: Scale) -> bool {
         matches!(scale, Scale::Exactly(_)) || self.units.iter().take(16).filter(|&units| units % 10 != 0).count() >= 8
     }
 
