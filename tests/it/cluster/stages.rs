@@ -77,11 +77,12 @@ fn a_stage_knows_whether_it_maps_or_combines() {
 #[test]
 #[ignore = "needs Hadoop"]
 fn a_stage_at_work_outlasts_the_task_timeout() {
-    let slow = "for round in $(seq 40); do yes word | head -n 200000; sleep 0.5; done | \"$@\"\n";
+    let slow = "for round in $(seq 40); do yes word | head -n 200000; sleep 1.5; done | \"$@\"\n";
     let site = Site::new(Sandbox::new().with("in/data", "x\n").with("slow", slow));
+    // Hadoop's clock also runs while the task's JVM starts, which takes over ten seconds on a busy machine.
     let job = |command: &str, output: &str| {
         format!(
-            "{STREAMING} -D mapreduce.job.maps=1 -D mapreduce.task.timeout=10000 \
+            "{STREAMING} -D mapreduce.job.maps=1 -D mapreduce.task.timeout=40000 \
              -D mapreduce.task.progress-report.interval=500 -file slow -mapper 'sh slow {command}' -reducer NONE \
              -input $H/in -output $H/{output}"
         )
