@@ -261,6 +261,16 @@ impl<'a> Columns<'a> {
         self.0.iter_mut().for_each(|column| column.resize(groups));
     }
 
+    /// Adds to each column the values that there are for it.
+    pub fn add<'v, 'r: 'v>(
+        &mut self,
+        groups: &[u32],
+        values_of: impl Fn(usize) -> Option<&'v Values<'r>>,
+    ) -> Result<()> {
+        let mut columns = self.0.iter_mut().enumerate();
+        columns.try_for_each(|(index, column)| values_of(index).map_or(Ok(()), |values| column.add(groups, values)))
+    }
+
     /// Adds a `portion` of `records`, whose group numbers are `groups`.
     pub fn absorb(
         &mut self,
@@ -273,10 +283,7 @@ impl<'a> Columns<'a> {
             self.0.iter().for_each(|column| column.prefetch(groups));
         }
         match *portion {
-            Portion::Values(_, values) => {
-                let mut columns = self.0.iter_mut().zip(&reader.reading_of);
-                columns.try_for_each(|(column, &reading)| column.add(groups, &values[reading]))
-            }
+            Portion::Values(_, values) => self.add(groups, |column| Some(reader.of_column(values, column))),
             Portion::States(ref range) => records[range.clone()].iter().zip(groups).try_for_each(|(record, &group)| {
                 let states = reader.format.read(record.value).map_err(Error::Failed)?;
                 let mut states = Words::each_of(&states);

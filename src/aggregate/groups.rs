@@ -51,10 +51,14 @@ impl<'a> Groups<'a> {
             let keys = if self.aggregation.total { &[Record::default()] } else { &records[portion.range()] };
             self.table.number(keys, &mut groups[..keys.len()]);
             self.columns.resize(self.table.len());
-            self.subtotals.resize(self.table.len());
             let groups = &groups[..portion.range().len()];
             match portion {
-                Portion::Values(_, values) => self.subtotals.add(&mut self.columns, &self.reader, values, groups),
+                Portion::Values(_, values) => self.subtotals.add(
+                    &mut self.columns,
+                    |column| self.reader.of_column(values, column),
+                    groups,
+                    self.table.len(),
+                ),
                 Portion::States(_) => self.columns.absorb(&self.reader, &portion, records, groups),
             }
         })
@@ -65,8 +69,7 @@ impl<'a> Groups<'a> {
         let keys = if self.aggregation.total { &[] } else { batch.keys };
         let groups = self.key_columns.number(keys, batch.rows, &mut self.table);
         self.columns.resize(self.table.len());
-        self.subtotals.resize(self.table.len());
-        self.subtotals.add(&mut self.columns, &self.reader, values, &groups)
+        self.subtotals.add(&mut self.columns, |column| self.reader.of_column(values, column), &groups, self.table.len())
     }
 
     /// Merges the `states` whose groups are still in this table, and leaves the others in the list.

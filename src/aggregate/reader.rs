@@ -63,7 +63,7 @@ pub struct ValueReader<'a> {
     /// Each with the first operation that needs it.
     readings: Vec<(Reading, &'a Operation)>,
     /// For each operation that keeps a state, the index of its reading.
-    pub reading_of: Vec<usize>,
+    reading_of: Vec<usize>,
     pub format: Format<'a>,
     separator: Finder<'a>,
     /// The separator cannot be part of a plain number, so such a value is known to be one field without a search.
@@ -146,6 +146,11 @@ impl<'a> ValueReader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Of the values for each reading, those that an operation's `column` takes.
+    pub fn of_column<'v, 'r>(&self, values: &'v [Values<'r>], column: usize) -> &'v Values<'r> {
+        &values[self.reading_of[column]]
     }
 
     fn note_good_record(&self) {

@@ -3,168 +3,305 @@
 //! A group's words lie side by side, so a row misses the cache once for all its sums and means. A whole batch is checked
 //! for its scale and for overflow, so the loop that adds it checks for neither.
 
+use std::borrow::Cow;
+
 use super::column::{AHEAD, CACHED, Columns};
-use super::reader::ValueReader;
 use super::values::Values;
 use crate::decimal::{Decimal, Plain, Scale, Uniform, magnitude};
 use crate::error::Result;
 use crate::os::simd::{prefetch, widest};
 
+/// What a word can take before it is moved into its accumulator.
+const ROOM: u64 = 1 << 62;
+/// With more decimals, few numbers would fit.
+const MOST_DECIMALS: u32 = 18;
+
 /// What an operation needs to know of many numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subtotal {
-    /// Their sum, with the most decimals that any has. Its word is twice the units, plus one once there is a number.
+    /// Their sum, with the most decimals that any has.
     Sum,
-    /// Their sum, whatever its decimals, and in a second word their count.
+    /// Their sum, whatever its decimals, and their count.
     SumAndCount,
 }
 
 pub struct Subtotals {
-    /// For each column, if its operation takes subtotals.
-    lanes: Vec<Option<Lane>>,
-    /// A row of `width` for each of the `groups`, once one is needed.
+    /// The columns that take subtotals. One that meets a missing or an unusual number leaves for good.
+    lanes: Vec<Lane>,
+    /// For each group, once one is needed: a word for each lane, and then any count.
     words: Vec<i64>,
-    groups: usize,
-    width: usize,
-    /// Whether the rows for this batch are in the cache.
-    are_fetched: bool,
+    /// The rows that have been added to those.
+    rows: usize,
+    /// The terms of the count.
+    ones: Vec<i64>,
 }
 
 struct Lane {
+    column: usize,
     kind: Subtotal,
-    /// Of its first word in a row.
-    offset: usize,
-    /// That of the first batch.
-    scale: Option<Scale>,
+    /// Wide enough for all batches so far.
+    form: Option<Form>,
     /// How much more any word can take.
     room: u64,
 }
 
-/// The words of all rows, from a lane's first on.
-struct LaneWords<'a> {
-    words: &'a mut [i64],
-    width: usize,
+/// The decimals that some numbers have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Form {
+    least: u32,
+    most: u32,
+    /// Some may be padding.
+    is_padded: bool,
 }
 
-impl LaneWords<'_> {
-    /// While it adds the first `units`, it asks for the rows of the `later` groups.
-    #[inline(always)]
-    fn add<const N: usize>(
-        self,
-        groups: &[u32],
-        units: impl Iterator<Item = i64> + Clone,
-        later: &[u32],
-        add: impl Fn([i64; N], i64) -> [i64; N],
-    ) {
-        let Self { words, width } = self;
-        let first_word = words.as_ptr();
-        let mut add_one = |(&group, units): (&u32, i64)| {
-            let words = words[group as usize * width..].first_chunk_mut().expect("a row is whole");
-            *words = add(*words, units);
-        };
-        for (&later, row) in later.iter().zip(groups.iter().zip(units.clone())) {
-            prefetch(first_word.wrapping_add(later as usize * width));
-            add_one(row);
+/// Why a lane cannot take a batch as it is.
+enum Misfit {
+    Needs(Form),
+    Full,
+    Unusual,
+}
+
+/// A batch's numbers for one lane.
+struct Terms<'v> {
+    /// With the most decimals of the lane.
+    units: Cow<'v, [i64]>,
+    own: Form,
+    lane: Form,
+    room_left: u64,
+}
+
+impl Form {
+    fn of(values: &Values, rows: usize) -> Self {
+        if let Some(Uniform { scale, .. }) = values.uniform {
+            let is_padded = matches!(scale, Scale::AtMost(_));
+            return Self { least: scale.decimals(), most: scale.decimals(), is_padded };
         }
-        groups[later.len()..].iter().zip(units.skip(later.len())).for_each(add_one);
+        let scales = values.plain[..rows].iter().map(|number| number.scale);
+        let (least, most) = widest(
+            #[inline(always)]
+            |_| scales.fold((u32::MAX, 0), |(least, most), scale| (least.min(scale), most.max(scale))),
+        );
+        Self { least, most, is_padded: false }
+    }
+
+    fn with(self, other: Self) -> Self {
+        let (most, is_padded) = (self.most.max(other.most), self.is_padded || other.is_padded);
+        Self { least: if is_padded { most } else { self.least.min(other.least) }, most, is_padded }
+    }
+
+    /// How many low bits of a word mark the decimals that have come. A count makes a lone mark needless.
+    fn marks(self, is_counted: bool) -> u32 {
+        if is_counted && self.least == self.most { 0 } else { self.most - self.least + 1 }
+    }
+
+    /// The sum that a `word` stands for, unless its marks show that it has no number.
+    fn sum(self, word: i64, is_counted: bool) -> Option<Decimal> {
+        let marks = self.marks(is_counted);
+        let sum = Decimal::Small { units: word >> marks, scale: self.most };
+        let decimals = if marks == 0 { self.most } else { self.least + (word & !(-1 << marks)).checked_ilog2()? };
+        Some(match () {
+            () if self.is_padded => sum.trimmed(),
+            () if decimals < self.most => sum.round(decimals),
+            () => sum,
+        })
+    }
+}
+
+impl Lane {
+    fn terms<'v>(&self, values: &'v Values, rows: usize, is_counted: bool) -> Result<Terms<'v>, Misfit> {
+        let own = Form::of(values, rows);
+        if own.most > MOST_DECIMALS || own.is_padded && self.kind == Subtotal::Sum {
+            return Err(Misfit::Unusual);
+        }
+        let lane = self.form.map_or(own, |form| form.with(own));
+        if self.form != Some(lane) {
+            return Err(Misfit::Needs(lane));
+        }
+        let units: Cow<[i64]> = match &values.uniform {
+            Some(Uniform { units, .. }) if own.least == lane.most => units[..].into(),
+            Some(Uniform { units, scale }) => units_at(units.iter().map(|&it| scale.padded(it)), lane.most)?.into(),
+            None if own.least == lane.most => values.plain[..rows].iter().map(|number| number.units).collect(),
+            None => units_at(values.plain[..rows].iter().copied(), lane.most)?.into(),
+        };
+        let greatest = widest(
+            #[inline(always)]
+            |_| magnitude(units.iter().copied()) + 1,
+        );
+        let needed = greatest.saturating_mul((rows as u64) << lane.marks(is_counted));
+        Ok(Terms { units, own, lane, room_left: self.room.checked_sub(needed).ok_or(Misfit::Full)? })
+    }
+}
+
+fn units_at(numbers: impl Iterator<Item = Plain>, scale: u32) -> Result<Vec<i64>, Misfit> {
+    let mut all_fit = true;
+    let mut checked = |units: Option<i64>| {
+        all_fit &= units.is_some();
+        units.unwrap_or(0)
+    };
+    let units = numbers.map(|number| checked(number.units_at(scale))).collect();
+    if all_fit { Ok(units) } else { Err(Misfit::Unusual) }
+}
+
+/// The words to which the rows of a batch are added.
+struct Targets<'a> {
+    words: &'a mut [i64],
+    width: usize,
+    groups: &'a [u32],
+    are_fetched: bool,
+}
+
+impl Targets<'_> {
+    /// Gives `add` each row's number, and `N` of its group's words from `offset` on.
+    #[inline(always)]
+    fn each<const N: usize>(&mut self, offset: usize, add: impl Fn(usize, &mut [i64; N])) {
+        let Self { width, groups, .. } = *self;
+        let words = &mut self.words[offset..];
+        let first_word = words.as_ptr();
+        let last_start = words.len().checked_sub(N).expect("there is a group");
+        let mut add_row = |row: usize| {
+            let start = groups[row] as usize * width;
+            assert!(start <= last_start);
+            add(row, words[start..].first_chunk_mut().expect("a row is whole"));
+        };
+        let are_fetched = std::mem::replace(&mut self.are_fetched, true);
+        let early = if are_fetched { 0 } else { groups.len().saturating_sub(AHEAD) };
+        for row in 0..early {
+            prefetch(first_word.wrapping_add(groups[row + AHEAD] as usize * width));
+            add_row(row);
+        }
+        (early..groups.len()).for_each(add_row);
+    }
+
+    /// Adds several columns in one pass.
+    #[inline(never)]
+    fn add_together<const N: usize>(&mut self, offset: usize, columns: [&[i64]; N]) {
+        let columns = columns.map(|units| &units[..self.groups.len()]);
+        self.each(offset, |row, words: &mut [i64; N]| {
+            *words = std::array::from_fn(|index| words[index] + columns[index][row]);
+        });
+    }
+
+    #[inline(never)]
+    fn add_marked(&mut self, offset: usize, terms: &Terms, values: &Values, marks: u32) {
+        let (units, least) = (&terms.units[..self.groups.len()], terms.lane.least);
+        if marks == 1 {
+            self.each(offset, |row, [word]| *word = (*word + 2 * units[row]) | 1);
+        } else if terms.own.least == terms.own.most {
+            let mark = 1 << (terms.own.most - least);
+            self.each(offset, |row, [word]| *word = (*word + (units[row] << marks)) | mark);
+        } else {
+            let numbers = &values.plain[..self.groups.len()];
+            self.each(offset, |row, [word]| {
+                *word = (*word + (units[row] << marks)) | 1 << (numbers[row].scale - least)
+            });
+        }
     }
 }
 
 impl Subtotals {
     pub fn new(columns: &Columns) -> Self {
-        let mut width = 0;
-        let mut lane = |kind| {
-            let offset = width;
-            width += if kind == Subtotal::Sum { 1 } else { 2 };
-            Lane { kind, offset, scale: None, room: 1 << 61 }
-        };
-        let lanes = columns.0.iter().map(|column| column.subtotal().map(&mut lane)).collect();
-        Self { lanes, words: Vec::new(), groups: 0, width, are_fetched: false }
+        let kinds = columns.0.iter().map(|column| column.subtotal()).enumerate();
+        let lanes = kinds.filter_map(|(column, kind)| Some(Lane { column, kind: kind?, form: None, room: ROOM }));
+        Self { lanes: lanes.collect(), words: Vec::new(), rows: 0, ones: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
         size_of_val(&self.words[..])
     }
 
-    pub fn resize(&mut self, groups: usize) {
-        self.groups = groups;
+    /// All lanes share one count, which a lone sum does without.
+    fn is_counted(&self) -> bool {
+        !matches!(self.lanes[..], [] | [Lane { kind: Subtotal::Sum, .. }])
     }
 
-    /// Adds the `values` of each reading, here if it can and else to the accumulators.
-    pub fn add(
+    fn width(&self) -> usize {
+        self.lanes.len() + usize::from(self.is_counted())
+    }
+
+    /// Adds rows to some of a table's `size` groups: here where their values allow it, and else to the accumulators.
+    pub fn add<'v, 'r: 'v>(
         &mut self,
         columns: &mut Columns,
-        reader: &ValueReader,
-        values: &[Values],
+        values_of: impl Fn(usize) -> &'v Values<'r>,
         groups: &[u32],
+        size: usize,
     ) -> Result<()> {
-        self.are_fetched = self.size() <= CACHED;
-        for (index, (column, &reading)) in columns.0.iter_mut().zip(&reader.reading_of).enumerate() {
-            if !self.take(index, &values[reading], groups) {
-                column.add(groups, &values[reading])?;
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let all_terms = self.make_fit(columns, &values_of, groups.len());
+        let (is_counted, width) = (self.is_counted(), self.width());
+        self.rows += groups.len();
+        self.words.resize(size * width, 0);
+        self.ones.resize(self.ones.len().max(groups.len()), 1);
+        let are_fetched = self.size() <= CACHED;
+        let mut targets = Targets { words: &mut self.words, width, groups, are_fetched };
+
+        // For each word of a row, its terms if it has no marks.
+        let mut bare = Vec::with_capacity(width);
+        for (offset, (lane, terms)) in self.lanes.iter_mut().zip(&all_terms).enumerate() {
+            lane.room = terms.room_left;
+            let marks = terms.lane.marks(is_counted);
+            if marks > 0 {
+                targets.add_marked(offset, terms, values_of(lane.column), marks);
             }
+            bare.push((marks == 0).then_some(&terms.units[..]));
         }
-        Ok(())
+        bare.push(is_counted.then_some(&self.ones[..]));
+        let mut offset = 0;
+        while offset < width {
+            let (taken, ()) = match bare[offset..] {
+                [Some(a), Some(b), Some(c), Some(d), ..] => (4, targets.add_together(offset, [a, b, c, d])),
+                [Some(a), Some(b), Some(c), ..] => (3, targets.add_together(offset, [a, b, c])),
+                [Some(a), Some(b), ..] => (2, targets.add_together(offset, [a, b])),
+                [Some(a), ..] => (1, targets.add_together(offset, [a])),
+                _ => (1, ()),
+            };
+            offset += taken;
+        }
+        columns.add(groups, |column| self.lanes.iter().all(|lane| lane.column != column).then(|| values_of(column)))
     }
 
-    fn take(&mut self, column: usize, values: &Values, groups: &[u32]) -> bool {
-        if let Some(Uniform { ref units, scale }) = values.uniform {
-            return self.take_units(column, units.iter().copied(), scale, groups);
-        }
-        let Some(first) = values.plain.first().filter(|first| first.is_number()) else { return false };
-        let are_alike = |numbers: &[Plain]| numbers.iter().fold(0, |bits, it| bits | (it.scale ^ first.scale)) == 0;
-        self.lanes[column].is_some()
-            && values.plain.chunks(64).all(are_alike)
-            && self.take_units(column, values.plain.iter().map(|it| it.units), Scale::Exactly(first.scale), groups)
-    }
-
-    #[inline(always)]
-    fn take_units(
+    /// Widens, empties or drops lanes until all can take a batch, and returns their terms.
+    fn make_fit<'v, 'r: 'v>(
         &mut self,
-        column: usize,
-        units: impl Iterator<Item = i64> + Clone,
-        scale: Scale,
-        groups: &[u32],
-    ) -> bool {
-        let Some(lane) = &mut self.lanes[column] else { return false };
-        let hides_decimals = lane.kind == Subtotal::Sum && matches!(scale, Scale::AtMost(_));
-        if hides_decimals || *lane.scale.get_or_insert(scale) != scale {
-            return false;
-        }
-        let greatest = widest(
-            #[inline(always)]
-            |_| magnitude(units.clone()) + 1,
-        );
-        let Some(room) = lane.room.checked_sub(greatest.saturating_mul(groups.len() as u64)) else { return false };
-        lane.room = room;
-        self.words.resize(self.groups * self.width, 0);
-        let lane_words = LaneWords { words: &mut self.words[lane.offset..], width: self.width };
-        let are_fetched = std::mem::replace(&mut self.are_fetched, true);
-        let later = if are_fetched { &[] } else { groups.get(AHEAD..).unwrap_or_default() };
-        match lane.kind {
-            Subtotal::Sum => lane_words.add(groups, units, later, |[sum], units| [(sum + 2 * units) | 1]),
-            Subtotal::SumAndCount => {
-                lane_words.add(groups, units, later, |[sum, count], units| [sum + units, count + 1])
+        columns: &mut Columns,
+        values_of: impl Fn(usize) -> &'v Values<'r>,
+        rows: usize,
+    ) -> Vec<Terms<'v>> {
+        let mut all_terms = Vec::with_capacity(self.lanes.len());
+        while let Some(lane) = self.lanes.get(all_terms.len()) {
+            match lane.terms(values_of(lane.column), rows, self.is_counted()) {
+                Ok(terms) => all_terms.push(terms),
+                Err(misfit) => {
+                    // Words that fill up sooner than this cost more to settle than they save.
+                    let have_paid = self.rows > self.words.len();
+                    self.settle(columns);
+                    match misfit {
+                        Misfit::Needs(form) => self.lanes[all_terms.len()].form = Some(form),
+                        Misfit::Full if have_paid => {}
+                        Misfit::Full | Misfit::Unusual => _ = self.lanes.remove(all_terms.len()),
+                    }
+                    all_terms.clear();
+                }
             }
         }
-        true
+        all_terms
     }
 
     /// Moves all into the accumulators.
     pub fn settle(&mut self, columns: &mut Columns) {
-        let words = std::mem::take(&mut self.words);
-        for (lane, column) in self.lanes.iter().zip(&mut columns.0) {
-            let Some(Lane { kind, offset, scale: Some(scale), .. }) = *lane else { continue };
-            let sum_and_count = |row: &[i64]| -> (Decimal, u64) {
-                match kind {
-                    Subtotal::Sum => (scale.number(row[offset] >> 1), row[offset] as u64 & 1),
-                    Subtotal::SumAndCount => (scale.number(row[offset]), row[offset + 1] as u64),
+        let (words, is_counted, width) = (std::mem::take(&mut self.words), self.is_counted(), self.width());
+        self.rows = 0;
+        for (offset, lane) in self.lanes.iter_mut().enumerate() {
+            lane.room = ROOM;
+            let Some(form) = lane.form else { continue };
+            for (group, row) in words.chunks_exact(width).enumerate() {
+                let count = if is_counted { row[width - 1] as u64 } else { 1 };
+                if let Some(sum) = form.sum(row[offset], is_counted).filter(|_| count > 0) {
+                    columns.0[lane.column].add_subtotal(group, &sum, count);
                 }
-            };
-            let subtotals = words.chunks_exact(self.width).map(sum_and_count).enumerate();
-            subtotals
-                .filter(|(_, (_, count))| *count > 0)
-                .for_each(|(group, (sum, count))| column.add_subtotal(group, &sum, count));
+            }
         }
     }
 }

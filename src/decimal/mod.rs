@@ -3,6 +3,7 @@
 mod plain;
 mod text;
 mod uniform;
+mod whole;
 
 use std::cmp::Ordering;
 use std::ops::{Add, AddAssign, Mul, Neg, Sub};
@@ -13,6 +14,7 @@ use num_traits::{Signed, ToPrimitive, Zero};
 pub use plain::Plain;
 pub use text::{MAX_DIGITS, NotDecimal, is_missing};
 pub use uniform::{EXACT_DIGITS, Scale, Uniform, magnitude};
+pub use whole::whole_numbers;
 
 const POWERS_OF_TEN: [i64; 19] = {
     let mut powers = [1; 19];

@@ -4,6 +4,9 @@ use super::text::eight_digits;
 use super::{Decimal, POWERS_OF_TEN};
 use crate::os::simd::{first_16, widest};
 
+/// A one in each byte.
+pub(super) const EACH: u64 = u64::MAX / 255;
+
 /// `units / 10^scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plain {
@@ -157,7 +160,6 @@ fn parse_each(texts: &[&[u8]], numbers: &mut [Plain]) -> bool {
 /// Reads up to 8 digits and a point at once, with no branch on their number.
 #[inline(always)]
 fn parse_word(text: &[u8], negative: bool) -> Option<(i64, u32)> {
-    const EACH: u64 = u64::MAX / 255;
     const POINT: u64 = (b'.' ^ b'0') as u64;
     let word = u128::from_le_bytes(first_16(text)) as u64;
     // Digit values, the last one in the top byte, with zeros before them and for a minus.
@@ -176,9 +178,15 @@ fn parse_word(text: &[u8], negative: bool) -> Option<(i64, u32)> {
     if text.len() == usize::from(negative) + usize::from(others != 0) {
         return None;
     }
+    Some((value_of_digits(digits) as i64, scale))
+}
+
+/// Joins a digit from each byte, of which the top one is the last.
+#[inline(always)]
+pub(super) fn value_of_digits(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64, scale))
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 fn parse_bytes(text: &[u8]) -> Option<(i64, u32)> {

@@ -4,40 +4,50 @@
 use std::fs::File;
 use std::io::{self, IoSlice, Write};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use rustix::io::{pwritev, retry_on_intr};
 
 use super::codec::Encoder;
-use crate::os::reserve;
+use super::gap::Gap;
+use crate::os::{FileWindow, reserve};
 
 const PIECE: usize = 128 << 10;
 /// A file that has grown to the first size is given disk space ahead of its writes: as much again, up to the second size.
 const RESERVED: [u64; 2] = [4 << 20, 32 << 20];
 
 pub struct Aligned {
-    file: File,
-    /// The end of the last whole piece, and the bytes that follow it.
+    file: Arc<File>,
+    /// The end of the last whole piece or gap, and the bytes that follow it.
     offset: u64,
     begun: Vec<u8>,
     /// Where the space ends that has been found for it.
     reserved: u64,
+    /// Where the space ends that is ready for gaps, and any window on it.
+    for_gaps: (u64, Option<Arc<FileWindow>>),
 }
 
 impl Aligned {
     pub fn new(file: File) -> Self {
-        Self { file, offset: 0, begun: Vec::new(), reserved: 0 }
+        Self { file: Arc::new(file), offset: 0, begun: Vec::new(), reserved: 0, for_gaps: (0, None) }
+    }
+
+    /// Asks for the space up to `end` and beyond, and returns whether the file has it.
+    fn reserve_past(&mut self, end: u64) -> bool {
+        self.reserved = end + end.min(RESERVED[1]);
+        reserve(&self.file, self.offset..self.reserved)
     }
 }
 
 impl Write for Aligned {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // What does not end a piece waits for the bytes that do.
-        let (whole, rest) = bytes.split_at(bytes.len().saturating_sub((self.begun.len() + bytes.len()) % PIECE));
+        let excess = (self.offset as usize + self.begun.len() + bytes.len()) % PIECE;
+        let (whole, rest) = bytes.split_at(bytes.len().saturating_sub(excess));
         if !whole.is_empty() {
             let end = self.offset + (self.begun.len() + whole.len()) as u64;
             if end > self.reserved.max(RESERVED[0]) {
-                self.reserved = end + end.min(RESERVED[1]);
-                reserve(&self.file, self.offset..self.reserved);
+                self.reserve_past(end);
             }
             let parts = [&self.begun[..], whole];
             let mut written = retry_on_intr(|| pwritev(&self.file, &parts.map(IoSlice::new), self.offset))?;
@@ -55,6 +65,7 @@ impl Write for Aligned {
     /// Writes the last piece as far as it goes, and gives back the space after it.
     fn flush(&mut self) -> io::Result<()> {
         self.file.write_all_at(&self.begun, self.offset)?;
+        self.for_gaps = (0, None);
         if std::mem::take(&mut self.reserved) > 0 {
             self.file.set_len(self.offset + self.begun.len() as u64)
         } else {
@@ -66,6 +77,20 @@ impl Write for Aligned {
 impl Encoder for Aligned {
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.flush()
+    }
+
+    fn leave_gap(&mut self, length: usize) -> io::Result<Option<Gap>> {
+        self.file.write_all_at(&self.begun, self.offset)?;
+        let offset = self.offset + self.begun.len() as u64;
+        let end = offset + length as u64;
+        if end > self.for_gaps.0 {
+            let has_space = self.reserve_past(end) && self.file.set_len(self.reserved).is_ok();
+            let window = has_space.then(|| FileWindow::new(&self.file, offset..self.reserved)).flatten();
+            self.for_gaps = (self.reserved, window.map(Arc::new));
+        }
+        self.begun.clear();
+        self.offset = end;
+        Ok(Some(Gap { file: self.file.clone(), offset, window: self.for_gaps.1.clone() }))
     }
 }
 
@@ -88,6 +113,23 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(30))]
+
+        #[test]
+        fn gaps_are_filled_in_any_order(pieces in prop::collection::vec((1..700_000usize, any::<bool>()), 0..16)) {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let (mut aligned, mut all, mut gaps) = (Aligned::new(file.reopen().unwrap()), Vec::new(), Vec::new());
+            for (index, (length, is_gap)) in pieces.into_iter().enumerate() {
+                let bytes = vec![index as u8 + 1; length];
+                all.extend_from_slice(&bytes);
+                match is_gap {
+                    true => gaps.push((aligned.leave_gap(length).unwrap().unwrap(), bytes)),
+                    false => aligned.write_all(&bytes).unwrap(),
+                }
+            }
+            gaps.into_iter().rev().for_each(|(gap, bytes)| gap.fill(&bytes).unwrap());
+            aligned.flush().unwrap();
+            prop_assert!(std::fs::read(&file).unwrap() == all);
+        }
 
         #[test]
         fn only_whole_pieces_are_written_until_the_end(sizes in prop::collection::vec((0..6usize, 0..3usize), 0..8)) {

@@ -5,6 +5,7 @@ pub mod codec;
 pub mod content;
 pub mod file;
 mod foreign;
+mod gap;
 pub mod glob;
 pub mod input;
 pub mod listing;

@@ -1,7 +1,9 @@
 //! How threads write to one [`Output`] in the order of their stretches, and seldom wait for each other.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
+use super::gap::Gap;
 use super::output::Output;
 use crate::error::Result;
 use crate::os::lock;
@@ -13,6 +15,11 @@ const WORTH_WRITING: usize = 256 << 10;
 const FULL: usize = 4 << 20;
 /// The memory that the buffers in a backlog may take.
 const MOST_BACKLOG: usize = 6 << 20;
+/// This many threads would queue to write, so they only take their places in turn, and fill those later.
+/// For fewer, that costs more than it saves.
+const CROWD: usize = 4;
+/// Fewer bytes are not worth a gap, and more hold a large record, which must not linger in each thread.
+const GAPS: Range<usize> = 64 << 10..FULL + FULL / 4;
 
 /// One thread's buffer in front of an [`Output`]. Its bytes are in the output once it has been flushed and dropped.
 pub struct Outlet<'a> {
@@ -20,6 +27,8 @@ pub struct Outlet<'a> {
     output: &'a Output,
     turn: Turn,
     has_used_backlog: bool,
+    /// What this thread has still to write. The last were in its own buffer.
+    placed: Vec<(Gap, Vec<u8>)>,
 }
 
 /// The bytes of stretches that have ended before their turn. The next thread that writes in its turn writes them first.
@@ -43,6 +52,12 @@ impl Backlog {
         has_room
     }
 
+    fn keep_spare(&mut self, empty: Vec<u8>) {
+        if self.spare.iter().map(Vec::capacity).sum::<usize>() < MOST_BACKLOG {
+            self.spare.push(empty);
+        }
+    }
+
     fn take_up_to(&mut self, stretch: u64) -> Option<Vec<u8>> {
         self.waiting.pop_front_if(|(other, _)| *other <= stretch).map(|(_, bytes)| bytes)
     }
@@ -50,12 +65,20 @@ impl Backlog {
 
 impl<'a> Outlet<'a> {
     pub fn new(output: &'a Output, turn: Turn) -> Self {
-        Self { buffer: Vec::new(), output, turn, has_used_backlog: false }
+        Self { buffer: Vec::new(), output, turn, has_used_backlog: false, placed: Vec::new() }
+    }
+
+    fn is_in_crowd(&self) -> bool {
+        self.turn.threads() >= CROWD && self.output.backlog().is_some()
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
+        if !self.placed.is_empty() {
+            self.fill_gaps()?;
+        }
         // A thread whose turn has not come would have to wait, so it lets its buffer grow further first.
-        let is_due = self.buffer.len() >= FULL || self.buffer.len() >= WORTH_WRITING && self.turn.has_come();
+        let may_write_early = || !self.is_in_crowd() && self.turn.has_come();
+        let is_due = self.buffer.len() >= FULL || self.buffer.len() >= WORTH_WRITING && may_write_early();
         if is_due { self.write_in_turn() } else { Ok(()) }
     }
 
@@ -64,6 +87,7 @@ impl<'a> Outlet<'a> {
         if self.buffer.is_empty() {
             return Ok(());
         }
+        self.fill_gaps()?;
         if let Some(backlog) = self.output.backlog()
             && !self.turn.has_come()
             && lock(backlog).keep(self.turn.stretch(), &mut self.buffer)
@@ -76,20 +100,51 @@ impl<'a> Outlet<'a> {
 
     fn write_in_turn(&mut self) -> Result<()> {
         self.catch_up()?;
-        self.output.write(&self.buffer)?;
-        self.buffer.clear();
+        let own = std::mem::take(&mut self.buffer);
+        self.buffer = self.write_or_place(own)?.unwrap_or_default();
         Ok(())
     }
 
-    /// Waits for the turn, and writes all that comes before the buffer.
-    fn catch_up(&self) -> Result<()> {
+    /// Waits for the turn, and deals with all that comes before the buffer.
+    fn catch_up(&mut self) -> Result<()> {
         self.turn.wait()?;
-        let Some(backlog) = self.output.backlog() else { return Ok(()) };
-        let next = || lock(backlog).take_up_to(self.turn.stretch());
-        while let Some(mut bytes) = next() {
-            self.output.write(&bytes)?;
+        let (Some(backlog), stretch) = (self.output.backlog(), self.turn.stretch()) else { return Ok(()) };
+        let next = || lock(backlog).take_up_to(stretch);
+        while let Some(bytes) = next() {
+            if let Some(emptied) = self.write_or_place(bytes)? {
+                lock(backlog).keep_spare(emptied);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the emptied buffer if it is written already.
+    fn write_or_place(&mut self, mut bytes: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        if self.is_in_crowd()
+            && GAPS.contains(&bytes.len())
+            && let Some(gap) = self.output.leave_gap(bytes.len())?
+        {
+            self.placed.push((gap, bytes));
+            return Ok(None);
+        }
+        self.output.write(&bytes)?;
+        bytes.clear();
+        Ok(Some(bytes))
+    }
+
+    /// The thread gets its buffer back, and moves into that what it has collected since.
+    fn fill_gaps(&mut self) -> Result<()> {
+        for (later, (gap, mut bytes)) in std::mem::take(&mut self.placed).into_iter().rev().enumerate() {
+            self.output.fill(gap, &bytes)?;
             bytes.clear();
-            lock(backlog).spare.push(bytes);
+            match self.output.backlog() {
+                _ if later == 0 && bytes.capacity() > self.buffer.capacity() => {
+                    bytes.extend_from_slice(&self.buffer);
+                    self.buffer = bytes;
+                }
+                Some(backlog) => lock(backlog).keep_spare(bytes),
+                None => {}
+            }
         }
         Ok(())
     }
@@ -97,9 +152,8 @@ impl<'a> Outlet<'a> {
 
 impl Drop for Outlet<'_> {
     fn drop(&mut self) {
-        if self.has_used_backlog
-            && let Err(error) = self.catch_up()
-        {
+        let caught_up = if self.has_used_backlog { self.catch_up() } else { Ok(()) };
+        if let Err(error) = caught_up.and_then(|()| self.fill_gaps()) {
             self.output.fail_later(error);
         }
     }
@@ -115,7 +169,7 @@ mod tests {
 
     /// Writes what `fill` makes of each stretch's number.
     struct Writing<'a, F> {
-        numbers: &'a Mutex<std::ops::Range<u8>>,
+        numbers: &'a Mutex<Range<u8>>,
         number: Option<u8>,
         outlet: Outlet<'a>,
         fill: &'a F,
@@ -132,10 +186,10 @@ mod tests {
         }
     }
 
-    fn write(output: &Output, stretches: u8, fill: impl Fn(u8, &mut Outlet) -> Result<()> + Sync) {
+    fn write(output: &Output, threads: usize, stretches: u8, fill: impl Fn(u8, &mut Outlet) -> Result<()> + Sync) {
         let (numbers, fill) = (&Mutex::new(0..stretches), &fill);
         let lane = |turn| Box::new(Writing { numbers, number: None, outlet: Outlet::new(output, turn), fill }) as _;
-        run_lanes(4, &Context::default(), &lane).unwrap();
+        run_lanes(threads, &Context::default(), &lane).unwrap();
     }
 
     #[test]
@@ -144,28 +198,32 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(number.into());
             (0..random.u8(..4)).map(move |batch| vec![number * 4 + batch; 1 << random.u8(..23)])
         };
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let output = Output::new("test", file.reopen().unwrap(), None).unwrap();
-        write(&output, 60, |number, outlet| {
-            for batch in batches(number) {
-                outlet.buffer.extend_from_slice(&batch);
-                outlet.flush_if_full()?;
-            }
-            outlet.flush()
-        });
-        output.finish().unwrap();
-        assert!(fs::read(&file).unwrap() == (0..60).flat_map(batches).collect::<Vec<_>>().concat());
+        for threads in [CROWD - 1, 2 * CROWD] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let output = Output::new("test", file.reopen().unwrap(), None).unwrap();
+            write(&output, threads, 60, |number, outlet| {
+                for batch in batches(number) {
+                    outlet.buffer.extend_from_slice(&batch);
+                    outlet.flush_if_full()?;
+                }
+                outlet.flush()
+            });
+            output.finish().unwrap();
+            assert!(fs::read(&file).unwrap() == (0..60).flat_map(batches).collect::<Vec<_>>().concat());
+        }
     }
 
     #[test]
     fn a_write_that_was_put_off_and_fails_keeps_the_output_from_finishing() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let output = Output::new("read-only", File::open(&file).unwrap(), None).unwrap();
-        let second_has_ended = Barrier::new(2);
-        write(&output, 2, |number, outlet| {
-            outlet.buffer = vec![0; usize::from(number) * WORTH_WRITING];
-            outlet.flush().inspect(|()| _ = second_has_ended.wait())
-        });
-        assert!(output.finish().unwrap_err().to_string().contains("read-only"));
+        for threads in [CROWD - 1, CROWD] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let output = Output::new("read-only", File::open(&file).unwrap(), None).unwrap();
+            let second_has_ended = Barrier::new(2);
+            write(&output, threads, 2, |number, outlet| {
+                outlet.buffer = vec![0; usize::from(number) * WORTH_WRITING];
+                outlet.flush().inspect(|()| _ = second_has_ended.wait())
+            });
+            assert!(output.finish().unwrap_err().to_string().contains("read-only"));
+        }
     }
 }

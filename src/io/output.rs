@@ -11,6 +11,7 @@ use rustix::fs::OFlags;
 
 use super::aligned::Aligned;
 use super::codec::{Codec, Encoder};
+use super::gap::Gap;
 use super::input::is_descriptor;
 use super::outlet::Backlog;
 use super::publish::DraftFile;
@@ -109,13 +110,27 @@ impl Output {
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.count(bytes);
+        named(lock(&self.writer).write_all(bytes), &self.name)
+    }
+
+    /// Takes the place of the next `length` bytes, if this is a plain file.
+    pub(super) fn leave_gap(&self, length: usize) -> Result<Option<Gap>> {
+        lock(&self.writer).leave_gap(length).about(&self.name)
+    }
+
+    pub(super) fn fill(&self, gap: Gap, bytes: &[u8]) -> Result<()> {
+        self.count(bytes);
+        gap.fill(bytes).about(&self.name)
+    }
+
+    fn count(&self, bytes: &[u8]) {
         let before = self.written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         if let Some(draft) = &self.draft
             && before % SYNC_STEP + bytes.len() as u64 >= SYNC_STEP
         {
             draft.start_syncing();
         }
-        named(lock(&self.writer).write_all(bytes), &self.name)
     }
 
     /// The bytes written so far, before any compression.

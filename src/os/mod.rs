@@ -6,6 +6,7 @@ compile_error!("mrtools needs Linux or macOS");
 mod alloc;
 pub mod attribute;
 pub mod cleanup;
+mod file_window;
 pub mod folder;
 pub mod limits;
 pub mod pipe;
@@ -21,13 +22,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
+pub use file_window::FileWindow;
+
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub const HUGE_PAGE: usize = 2 << 20;
 /// Blocks of this size and more are mappings of their own. The system allocator would keep them after they are
 /// freed, for each thread apart, and with many threads that adds up.
 pub const LEAST_MAPPED: usize = 512 << 10;
 
-/// Zeroed pages of our own, which are given back when this is dropped.
+/// Pages that are given back when this is dropped.
 struct Mapping {
     start: *mut std::ffi::c_void,
     size: usize,
@@ -37,6 +40,7 @@ struct Mapping {
 unsafe impl Send for Mapping {}
 
 impl Mapping {
+    /// Zeroed pages of our own.
     fn new(size: usize) -> Option<Self> {
         // SAFETY: the system chooses an address that nothing uses.
         let start = unsafe { mmap_anonymous(std::ptr::null_mut(), size, READ_WRITE, MapFlags::PRIVATE) }.ok()?;
@@ -86,11 +90,14 @@ pub fn start_write_back(file: impl AsFd) {
     let _ = file;
 }
 
-/// Finds disk space for these `bytes` of `file` at once, which is quicker than block by block.
-/// Where that fails, writing finds the space or tells why not.
-pub fn reserve(file: impl AsFd, bytes: std::ops::Range<u64>) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, bytes.start, bytes.end - bytes.start);
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, bytes);
+/// Finds disk space for these `bytes` of `file` at once, which is quicker than block by block. Returns whether it has.
+/// Where it has not, writing finds the space or tells why not.
+#[cfg(target_os = "linux")]
+pub fn reserve(file: impl AsFd, bytes: std::ops::Range<u64>) -> bool {
+    rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, bytes.start, bytes.end - bytes.start).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reserve(_: impl AsFd, _: std::ops::Range<u64>) -> bool {
+    false
 }

@@ -6,17 +6,21 @@ use itertools::Itertools;
 
 use super::columns::{Cells, OwnedCells, decoded, joined, rows_where};
 use super::key_table::{ABSENT, KeyTable};
-use crate::decimal::Scale;
+use crate::decimal::{Scale, whole_numbers};
 use crate::os::simd::are_below;
 
 /// More combinations than this would take longer to forget than they save.
 const MOST_COMBINATIONS: usize = 1 << 20;
+/// Texts are read as numbers while they make no more combinations than this, and so many again for each key so far.
+const COMBINATIONS_OF_TEXTS: [usize; 2] = [1 << 14, 8];
 
 /// Goes with one [`KeyTable`], and remembers the number that it has given to each combination of codes.
 #[derive(Default)]
 pub struct KeyColumns {
     codings: Vec<Coding>,
     numbers: Vec<u32>,
+    /// The combinations that the last batch would have needed, if they were too many.
+    refused: usize,
     /// Where keys are put together.
     bytes: Vec<u8>,
 }
@@ -38,16 +42,35 @@ impl Coding {
             Cells::Uniform(units, Scale::Exactly(0)) => units.iter().fold(0, |bits, &units| bits | units as u64),
             Cells::Uniform(..) | Cells::Constant(_) | Cells::Texts(_) => return None,
         };
-        let needed = (bits < MOST_COMBINATIONS as u64).then(|| (bits as usize + 1).next_power_of_two())?;
+        let needed = (u32::try_from(bits).ok()? as usize + 1).next_power_of_two();
         let had = last.filter(|last| last.dictionary.is_none()).map_or(0, |last| last.codes);
         Some(Self { dictionary: None, codes: needed.max(had) })
     }
 }
 
+/// The same `keys` with whole numbers in place of texts, if all texts are such.
+fn as_codes<'k>(keys: &[Cells<'k>]) -> Option<Vec<OwnedCells<'k>>> {
+    let convert = |&cells| match cells {
+        Cells::Texts(texts) => Some(OwnedCells::Uniform(whole_numbers(texts)?, Scale::Exactly(0))),
+        _ => Some(OwnedCells::Borrowed(cells)),
+    };
+    // A look at the first row spares reading one column in vain where a later one has words.
+    let starts_well =
+        |cells: &Cells| !matches!(cells, Cells::Texts([first, ..]) if !first.iter().all(u8::is_ascii_digit));
+    keys.iter().all(starts_well).then(|| keys.iter().map(convert).collect())?
+}
+
 impl KeyColumns {
     /// Gives each row the number that its key has in `table`.
     pub fn number(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
-        let Some(places) = self.places(keys, rows) else { return self.look_up(keys, rows, table) };
+        let has_texts = keys.iter().any(|cells| matches!(cells, Cells::Texts(_)));
+        let [at_first, for_each] = COMBINATIONS_OF_TEXTS;
+        let most = MOST_COMBINATIONS.min(if has_texts { at_first + for_each * table.len() } else { usize::MAX });
+        let codes = (!has_texts || self.refused <= most).then(|| as_codes(keys)).flatten();
+        let codes = codes.as_ref().map(|codes| codes.iter().map(OwnedCells::cells).collect_vec());
+        let Some(places) = codes.and_then(|codes| self.places(&codes, rows, most)) else {
+            return self.look_up(keys, rows, table);
+        };
         let mut numbers = decoded(&places, &self.numbers);
         if !are_below(&numbers, ABSENT) {
             let new_rows = rows_where(numbers.iter().map(|&number| number == ABSENT));
@@ -68,11 +91,14 @@ impl KeyColumns {
     }
 
     /// The place of each row's combination in `numbers`, if the keys are coded and not too many.
-    fn places<'k>(&mut self, keys: &[Cells<'k>], rows: usize) -> Option<Cow<'k, [u32]>> {
+    fn places<'k>(&mut self, keys: &[Cells<'k>], rows: usize, most: usize) -> Option<Cow<'k, [u32]>> {
         let coding = |(index, &cells)| Coding::of(cells, self.codings.get(index));
         let codings: Vec<_> = keys.iter().enumerate().map(coding).collect::<Option<_>>()?;
-        let combinations = codings.iter().try_fold(1usize, |product, coding| product.checked_mul(coding.codes));
-        let combinations = combinations.filter(|&count| count <= MOST_COMBINATIONS)?;
+        let combinations = codings.iter().fold(1usize, |product, coding| product.saturating_mul(coding.codes));
+        if combinations > most {
+            self.refused = combinations;
+            return None;
+        }
         if codings != self.codings || self.numbers.is_empty() {
             // Forgetting many combinations for each short-lived dictionary would cost more than the look-ups.
             if combinations > MOST_COMBINATIONS / 4 && codings.iter().any(|coding| coding.dictionary.is_some()) {

@@ -49,6 +49,11 @@ impl Turn {
         self.0.as_ref().is_none_or(|(queue, lane)| lock(&queue.state).is_first(*lane))
     }
 
+    /// How many threads may be taking turns.
+    pub fn threads(&self) -> usize {
+        self.0.as_ref().map_or(1, |(queue, _)| queue.moved.len())
+    }
+
     /// The number of the stretch that the thread is working on.
     pub fn stretch(&self) -> u64 {
         self.0.as_ref().map_or(0, |(queue, lane)| lock(&queue.state).working_on[*lane])

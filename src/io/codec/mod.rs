@@ -18,6 +18,7 @@ use framed::{Chunks, FramedReader, FramedWriter};
 use members::Members;
 
 use super::foreign::Foreign;
+use super::gap::Gap;
 use crate::error::{Error, Result};
 
 const PACKAGE: &str = "org.apache.hadoop.io.compress.";
@@ -42,6 +43,11 @@ pub enum Codec {
 pub trait Encoder: Write + Send {
     /// Ends the stream.
     fn finish(self: Box<Self>) -> io::Result<()>;
+
+    /// Passes over the next `length` bytes, if they can be written later. That must happen before the end.
+    fn leave_gap(&mut self, _length: usize) -> io::Result<Option<Gap>> {
+        Ok(None)
+    }
 }
 
 macro_rules! encoders {

@@ -17,7 +17,7 @@ mod x86_numbers;
 #[cfg(target_arch = "aarch64")]
 use arm as native;
 pub use native::{Vectors, matches_4, matches_16, prefetch};
-pub use short::{append, append_each, append_rows, first_16, join};
+pub use short::{append, append_each, append_rows, first_8_and_beyond, first_16, join};
 #[cfg(target_arch = "x86_64")]
 use x86 as native;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]

@@ -28,6 +28,16 @@ pub fn first_16(bytes: &[u8]) -> [u8; 16] {
     ((u128::from(high) << 64 | u128::from(low)) & KEEP[bytes.len().min(16)]).to_le_bytes()
 }
 
+/// The first 8 of `bytes`, the first one lowest. If there are fewer, the rest of the word is anything.
+#[inline(always)]
+pub fn first_8_and_beyond(bytes: &[u8]) -> u64 {
+    if !may_overread(bytes, 16) {
+        return u128::from_le_bytes(first_16_at_edge(bytes)) as u64;
+    }
+    // SAFETY: the page is readable.
+    unsafe { load_words(bytes.as_ptr()).0 }
+}
+
 #[cold]
 fn first_16_at_edge(bytes: &[u8]) -> [u8; 16] {
     plain::first_16(bytes)
