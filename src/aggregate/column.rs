@@ -49,6 +49,8 @@ pub enum Written {
 pub trait Accumulator: Default + Send {
     /// What [`add_subtotal`](Self::add_subtotal) needs, if that can stand for many calls of [`add`](Self::add).
     const SUBTOTAL: Option<Subtotal> = None;
+    /// Whether it has [`add_list`](Self::add_list).
+    const TAKES_LISTS: bool = false;
 
     /// Takes the value at `index`.
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()>;
@@ -66,6 +68,11 @@ pub trait Accumulator: Default + Send {
 
     fn add_subtotal(&mut self, _sum: &Decimal, _count: u64) {
         unreachable!("this operation has asked for no subtotals");
+    }
+
+    /// Takes many numbers. Some of the decimals of their `scale` may be padding.
+    fn add_list(&mut self, _units: &[i32], _scale: u32, _: &Settings) -> Result<()> {
+        unreachable!("this operation has asked for no lists");
     }
 
     /// Reads one step of a partial state, such as a count and a sum. It is called until the state is empty.
@@ -88,6 +95,9 @@ pub trait Column: Send {
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
     fn subtotal(&self) -> Option<Subtotal>;
     fn add_subtotal(&mut self, group: usize, sum: &Decimal, count: u64);
+    fn takes_lists(&self) -> bool;
+    /// Gives each group the `units` from the end of the last group's to its own.
+    fn add_lists(&mut self, units: &[i32], ends: &[u32], scale: u32) -> Result<()>;
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
     fn write_state(&mut self, group: usize, out: &mut WordWriter) -> Result<Written>;
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()>;
@@ -210,6 +220,23 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
     fn add_subtotal(&mut self, group: usize, sum: &Decimal, count: u64) {
         self.groups[group].add_subtotal(sum, count);
         self.heap_size += self.groups[group].heap_size();
+    }
+
+    fn takes_lists(&self) -> bool {
+        A::TAKES_LISTS
+    }
+
+    fn add_lists(&mut self, units: &[i32], ends: &[u32], scale: u32) -> Result<()> {
+        let mut start = 0;
+        for (accumulator, &end) in self.groups.iter_mut().zip(ends) {
+            let list = &units[std::mem::replace(&mut start, end) as usize..end as usize];
+            if !list.is_empty() {
+                let before = accumulator.heap_size();
+                accumulator.add_list(list, scale, &self.settings)?;
+                self.heap_size += accumulator.heap_size().saturating_sub(before);
+            }
+        }
+        Ok(())
     }
 
     fn merge(&mut self, group: usize, mut state: Words) -> Result<()> {

@@ -1,10 +1,10 @@
 //! A table of groups: records go in, in any order, and partial states come out.
 
 use super::Aggregation;
-use super::column::{Columns, Written};
+use super::column::Written;
 use super::partial::{Audience, WordWriter};
 use super::reader::{Portion, ValueReader};
-use super::subtotals::Subtotals;
+use super::states::States;
 use super::values::Values;
 use crate::error::Result;
 use crate::os::simd::append;
@@ -21,8 +21,7 @@ pub struct Groups<'a> {
     pub reader: ValueReader<'a>,
     table: KeyTable,
     key_columns: KeyColumns,
-    columns: Columns<'a>,
-    subtotals: Subtotals,
+    states: States<'a>,
     /// The groups before this one have been moved out.
     moved: usize,
 }
@@ -30,9 +29,9 @@ pub struct Groups<'a> {
 impl<'a> Groups<'a> {
     pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
         let reader = ValueReader::new(aggregation, context);
-        let columns = Columns::new(aggregation, None);
+        let states = States::new(aggregation, &reader);
         let (table, key_columns) = Default::default();
-        Self { aggregation, reader, table, key_columns, subtotals: Subtotals::new(&columns), columns, moved: 0 }
+        Self { aggregation, reader, table, key_columns, states, moved: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -40,7 +39,7 @@ impl<'a> Groups<'a> {
     }
 
     pub fn size(&self) -> usize {
-        self.table.size() + self.subtotals.size() + self.columns.0.iter().map(|column| column.size()).sum::<usize>()
+        self.table.size() + self.states.size()
     }
 
     /// Adds at most [`BATCH`] records.
@@ -50,16 +49,11 @@ impl<'a> Groups<'a> {
             // For a total, the one group is that of the empty key, whose number is 0.
             let keys = if self.aggregation.total { &[Record::default()] } else { &records[portion.range()] };
             self.table.number(keys, &mut groups[..keys.len()]);
-            self.columns.resize(self.table.len());
+            self.states.resize(self.table.len());
             let groups = &groups[..portion.range().len()];
             match portion {
-                Portion::Values(_, values) => self.subtotals.add(
-                    &mut self.columns,
-                    |column| self.reader.of_column(values, column),
-                    groups,
-                    self.table.len(),
-                ),
-                Portion::States(_) => self.columns.absorb(&self.reader, &portion, records, groups),
+                Portion::Values(_, values) => self.states.add(&self.reader, values, groups),
+                Portion::States(_) => self.states.columns.absorb(&self.reader, &portion, records, groups),
             }
         })
     }
@@ -68,8 +62,8 @@ impl<'a> Groups<'a> {
     pub fn absorb_columns(&mut self, batch: &ColumnBatch, values: &[Values]) -> Result<()> {
         let keys = if self.aggregation.total { &[] } else { batch.keys };
         let groups = self.key_columns.number(keys, batch.rows, &mut self.table);
-        self.columns.resize(self.table.len());
-        self.subtotals.add(&mut self.columns, |column| self.reader.of_column(values, column), &groups, self.table.len())
+        self.states.resize(self.table.len());
+        self.states.add(&self.reader, values, &groups)
     }
 
     /// Merges the `states` whose groups are still in this table, and leaves the others in the list.
@@ -97,7 +91,7 @@ impl<'a> Groups<'a> {
                 left += usize::from(!is_known);
             }
             self.reader.read(&known[..count], |portion| {
-                self.columns.absorb(&self.reader, &portion, &known, &groups[portion.range()])
+                self.states.columns.absorb(&self.reader, &portion, &known, &groups[portion.range()])
             })?;
         }
         states.truncate(left);
@@ -108,7 +102,7 @@ impl<'a> Groups<'a> {
     /// The memory of their keys is released at once, for the sort to use.
     pub fn move_out(&mut self, states: &mut Records, audience: Audience) -> Result<()> {
         states.clear();
-        self.subtotals.settle(&mut self.columns);
+        self.states.settle()?;
         let first = self.moved;
         while self.moved < self.len() && states.size() < STATE_BYTES {
             append(&mut states.bytes, self.table.key(self.moved));
@@ -122,7 +116,7 @@ impl<'a> Groups<'a> {
         } else if !states.is_empty() {
             // The thread that empties a table frees it, as others may still look into it.
             self.table = KeyTable::default();
-            self.columns = Columns::new(self.aggregation, None);
+            self.states = States::new(self.aggregation, &self.reader);
             self.moved = 0;
         }
         Ok(())
@@ -134,7 +128,7 @@ impl<'a> Groups<'a> {
         let start = out.len();
         let mut written = Written::All;
         let mut write_columns = |out: &mut Vec<u8>| {
-            for column in &mut self.columns.0 {
+            for column in &mut self.states.columns.0 {
                 written = written.max(column.write_state(self.moved, &mut WordWriter::new(out, audience))?);
                 out.push(b';');
             }

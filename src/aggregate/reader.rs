@@ -153,6 +153,10 @@ impl<'a> ValueReader<'a> {
         &values[self.reading_of[column]]
     }
 
+    pub fn read_alike(&self, column: usize, other: usize) -> bool {
+        self.reading_of[column] == self.reading_of[other]
+    }
+
     fn note_good_record(&self) {
         if self.lacks_good_record.replace(false) {
             self.context.evidence().found(GOOD_RECORD);

@@ -8,7 +8,6 @@ use std::borrow::Cow;
 use super::column::{AHEAD, CACHED, Columns};
 use super::values::Values;
 use crate::decimal::{Decimal, Plain, Scale, Uniform, magnitude};
-use crate::error::Result;
 use crate::os::simd::{prefetch, widest};
 
 /// What a word can take before it is moved into its accumulator.
@@ -45,13 +44,11 @@ struct Lane {
     room: u64,
 }
 
-/// The decimals that some numbers have.
+/// The decimals that some numbers have, as far as they matter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Form {
     least: u32,
     most: u32,
-    /// Some may be padding.
-    is_padded: bool,
 }
 
 /// Why a lane cannot take a batch as it is.
@@ -73,20 +70,14 @@ struct Terms<'v> {
 impl Form {
     fn of(values: &Values, rows: usize) -> Self {
         if let Some(Uniform { scale, .. }) = values.uniform {
-            let is_padded = matches!(scale, Scale::AtMost(_));
-            return Self { least: scale.decimals(), most: scale.decimals(), is_padded };
+            return Self { least: scale.decimals(), most: scale.decimals() };
         }
         let scales = values.plain[..rows].iter().map(|number| number.scale);
         let (least, most) = widest(
             #[inline(always)]
             |_| scales.fold((u32::MAX, 0), |(least, most), scale| (least.min(scale), most.max(scale))),
         );
-        Self { least, most, is_padded: false }
-    }
-
-    fn with(self, other: Self) -> Self {
-        let (most, is_padded) = (self.most.max(other.most), self.is_padded || other.is_padded);
-        Self { least: if is_padded { most } else { self.least.min(other.least) }, most, is_padded }
+        Self { least, most }
     }
 
     /// How many low bits of a word mark the decimals that have come. A count makes a lone mark needless.
@@ -99,21 +90,20 @@ impl Form {
         let marks = self.marks(is_counted);
         let sum = Decimal::Small { units: word >> marks, scale: self.most };
         let decimals = if marks == 0 { self.most } else { self.least + (word & !(-1 << marks)).checked_ilog2()? };
-        Some(match () {
-            () if self.is_padded => sum.trimmed(),
-            () if decimals < self.most => sum.round(decimals),
-            () => sum,
-        })
+        Some(if decimals < self.most { sum.round(decimals) } else { sum })
     }
 }
 
 impl Lane {
     fn terms<'v>(&self, values: &'v Values, rows: usize, is_counted: bool) -> Result<Terms<'v>, Misfit> {
         let own = Form::of(values, rows);
-        if own.most > MOST_DECIMALS || own.is_padded && self.kind == Subtotal::Sum {
+        let is_padded = matches!(values.uniform, Some(Uniform { scale: Scale::AtMost(_), .. }));
+        if own.most > MOST_DECIMALS || is_padded && self.kind == Subtotal::Sum {
             return Err(Misfit::Unusual);
         }
-        let lane = self.form.map_or(own, |form| form.with(own));
+        let so_far = self.form.unwrap_or(own);
+        let most = so_far.most.max(own.most);
+        let lane = Form { least: if self.kind == Subtotal::Sum { so_far.least.min(own.least) } else { most }, most };
         if self.form != Some(lane) {
             return Err(Misfit::Needs(lane));
         }
@@ -150,6 +140,11 @@ struct Targets<'a> {
     are_fetched: bool,
 }
 
+#[inline(always)]
+fn words_at<const N: usize>(words: &mut [i64], start: usize) -> &mut [i64; N] {
+    words[start..].first_chunk_mut().expect("a row is whole")
+}
+
 impl Targets<'_> {
     /// Gives `add` each row's number, and `N` of its group's words from `offset` on.
     #[inline(always)]
@@ -157,19 +152,15 @@ impl Targets<'_> {
         let Self { width, groups, .. } = *self;
         let words = &mut self.words[offset..];
         let first_word = words.as_ptr();
-        let last_start = words.len().checked_sub(N).expect("there is a group");
-        let mut add_row = |row: usize| {
-            let start = groups[row] as usize * width;
-            assert!(start <= last_start);
-            add(row, words[start..].first_chunk_mut().expect("a row is whole"));
-        };
         let are_fetched = std::mem::replace(&mut self.are_fetched, true);
         let early = if are_fetched { 0 } else { groups.len().saturating_sub(AHEAD) };
         for row in 0..early {
             prefetch(first_word.wrapping_add(groups[row + AHEAD] as usize * width));
-            add_row(row);
+            add(row, words_at(words, groups[row] as usize * width));
         }
-        (early..groups.len()).for_each(add_row);
+        for (row, &group) in groups.iter().enumerate().skip(early) {
+            add(row, words_at(words, group as usize * width));
+        }
     }
 
     /// Adds several columns in one pass.
@@ -218,16 +209,21 @@ impl Subtotals {
         self.lanes.len() + usize::from(self.is_counted())
     }
 
-    /// Adds rows to some of a table's `size` groups: here where their values allow it, and else to the accumulators.
+    /// Whether the last [`add`](Self::add) has dealt with this column.
+    pub fn has_taken(&self, column: usize) -> bool {
+        self.lanes.iter().any(|lane| lane.column == column)
+    }
+
+    /// Adds rows to some of a table's `size` groups, for those columns whose values allow it.
     pub fn add<'v, 'r: 'v>(
         &mut self,
         columns: &mut Columns,
         values_of: impl Fn(usize) -> &'v Values<'r>,
         groups: &[u32],
         size: usize,
-    ) -> Result<()> {
+    ) {
         if groups.is_empty() {
-            return Ok(());
+            return;
         }
         let all_terms = self.make_fit(columns, &values_of, groups.len());
         let (is_counted, width) = (self.is_counted(), self.width());
@@ -259,7 +255,6 @@ impl Subtotals {
             };
             offset += taken;
         }
-        columns.add(groups, |column| self.lanes.iter().all(|lane| lane.column != column).then(|| values_of(column)))
     }
 
     /// Widens, empties or drops lanes until all can take a batch, and returns their terms.

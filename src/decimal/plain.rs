@@ -1,6 +1,7 @@
 //! The usual kind of number, in a form that a loop over a column can use.
 
 use super::text::eight_digits;
+use super::whole::append_single_digits;
 use super::{Decimal, POWERS_OF_TEN};
 use crate::os::simd::{first_16, widest};
 
@@ -112,17 +113,8 @@ impl Plain {
     /// Returns whether all were numbers.
     pub fn parse_column(texts: &[&[u8]], numbers: &mut Vec<Self>) -> bool {
         let start = numbers.len();
-        // Counting is the commonest sum of all.
-        if texts.iter().take(8).all(|text| text.len() == 1) {
-            let mut are_digits = true;
-            numbers.extend(texts.iter().map(|text| {
-                let digit = if let [byte] = text { byte.wrapping_sub(b'0') } else { u8::MAX };
-                are_digits &= digit < 10;
-                Self { units: digit.into(), scale: 0 }
-            }));
-            if are_digits {
-                return true;
-            }
+        if append_single_digits(texts, numbers, |digit| Self { units: digit.into(), scale: 0 }) {
+            return true;
         }
         numbers.resize(start + texts.len(), Self::MISSING);
         let (quads, last_texts) = texts.as_chunks();

@@ -10,10 +10,14 @@ pub fn whole_numbers(texts: &[&[u8]]) -> Option<Vec<i64>> {
     if !texts.iter().take(2).all(|text| text.len() <= 8 && text.iter().all(u8::is_ascii_digit)) {
         return None;
     }
+    let mut numbers = Vec::with_capacity(texts.len());
+    if append_single_digits(texts, &mut numbers, i64::from) {
+        return Some(numbers);
+    }
+    numbers.clear();
     widest(
         #[inline(always)]
         |_| {
-            let mut numbers = Vec::with_capacity(texts.len());
             let (mut words, mut lengths) = ([0; LANES], [0; LANES]);
             for texts in texts.chunks(LANES) {
                 for ((word, length), text) in words.iter_mut().zip(&mut lengths).zip(texts) {
@@ -36,6 +40,20 @@ pub fn whole_numbers(texts: &[&[u8]]) -> Option<Vec<i64>> {
             Some(numbers)
         },
     )
+}
+
+/// Returns whether each text is one digit, as counting is the commonest sum of all. If not, it may append anything.
+#[inline(always)]
+pub(super) fn append_single_digits<T>(texts: &[&[u8]], numbers: &mut Vec<T>, number: impl Fn(u8) -> T) -> bool {
+    let mut are_digits = texts.iter().take(8).all(|text| text.len() == 1);
+    if are_digits {
+        numbers.extend(texts.iter().map(|text| {
+            let digit = if let [byte] = text { byte.wrapping_sub(b'0') } else { u8::MAX };
+            are_digits &= digit < 10;
+            number(digit)
+        }));
+    }
+    are_digits
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::operation::Function;
-use crate::aggregate::partial::{WordWriter, Words};
+use crate::aggregate::partial::{Audience, WordWriter, Words};
 use crate::aggregate::subtotals::Subtotal;
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain};
@@ -63,7 +63,7 @@ impl Accumulator for Mean {
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if let Self { count: count @ 1.., sum } = std::mem::take(self) {
             out.count(count);
-            out.number(&sum);
+            write_sum(sum, out);
         }
         Ok(Written::All)
     }
@@ -110,6 +110,8 @@ impl Spread {
 }
 
 impl Accumulator for Spread {
+    const TAKES_LISTS: bool = true;
+
     #[inline]
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {
         if let Some(number) = &values.number(index) {
@@ -129,6 +131,20 @@ impl Accumulator for Spread {
         number.units_if_at(self.mean.sum.scale()).is_some_and(|units| self.add_units(units))
     }
 
+    fn add_list(&mut self, units: &[i32], scale: u32, _: &Settings) -> Result<()> {
+        let units = units.iter().map(|&units| i64::from(units));
+        let squares: u128 = units.clone().map(|units| units.pow(2) as u128).sum();
+        if scale > self.mean.sum.scale() {
+            self.settle();
+        }
+        self.mean.add_subtotal(&Decimal::Small { units: units.clone().sum(), scale }, units.len() as u64);
+        match self.recent_squares + squares {
+            all if all <= i128::MAX as u128 && scale == self.mean.sum.scale() => self.recent_squares = all,
+            _ => self.squares.add_wide(squares as i128, 2 * scale),
+        }
+        Ok(())
+    }
+
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {
         self.settle();
         self.mean.merge(state, settings)?;
@@ -140,7 +156,7 @@ impl Accumulator for Spread {
         if self.mean.count > 0 {
             self.settle();
             self.mean.write_state(out)?;
-            out.number(&std::mem::take(&mut self.squares));
+            write_sum(std::mem::take(&mut self.squares), out);
         }
         Ok(Written::All)
     }
@@ -164,6 +180,11 @@ impl Accumulator for Spread {
     fn heap_size(&self) -> usize {
         self.mean.heap_size() + self.squares.heap_size()
     }
+}
+
+/// A sum's padding depends on the way that its numbers came, which a state for others must not show.
+fn write_sum(sum: Decimal, out: &mut WordWriter) {
+    out.number(&if matches!(out.audience, Audience::ThisProcess) { sum } else { sum.trimmed() });
 }
 
 fn write_float(float: f64, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {

@@ -16,57 +16,35 @@ use crate::error::Result;
 const MOST_REPEATS: u64 = 32;
 /// A number with more decimals goes to the bag too.
 const MOST_DECIMALS: u32 = 18;
-/// As many as the cache line has room for.
-const RECENT: usize = 7;
 
-/// Its state is a count and a number, for each distinct number. It fills one cache line.
+/// Its state is a count and a number, for each distinct number.
 #[derive(Default)]
-#[repr(align(64))]
 pub struct Percentile {
     /// The usual values, all at one scale.
     units: Vec<i64>,
     scale: u8,
-    /// More of them, which wait here so that most rows do not touch the end of `units`.
-    recent: [i32; RECENT],
-    recent_count: u8,
     /// The units are sorted, the least last, and some have gone into a state.
     is_being_written: bool,
     /// The values that do not fit in there.
     bag: Option<Box<Bag>>,
 }
 
-const _: () = assert!(size_of::<Percentile>() == 64);
-
 impl Percentile {
     fn scale(&self) -> u32 {
         self.scale.into()
     }
 
-    /// Must precede any other use of the units, and any change of the scale.
-    #[inline]
-    fn settle(&mut self) {
-        let recent = &self.recent[..std::mem::take(&mut self.recent_count).into()];
-        self.units.extend(recent.iter().copied().map(i64::from));
-    }
-
     /// Takes units at the scale so far, if that needs no memory.
     #[inline(always)]
     fn add_units(&mut self, units: i64) -> bool {
-        match (i32::try_from(units), self.recent.get_mut(usize::from(self.recent_count))) {
-            (Ok(units), Some(place)) => (*place, self.recent_count) = (units, self.recent_count + 1),
-            _ if self.units.capacity() - self.units.len() <= RECENT => return false,
-            (Err(_), _) => self.units.push(units),
-            (Ok(_), None) => {
-                self.units.extend(self.recent.map(i64::from));
-                self.units.push(units);
-                self.recent_count = 0;
-            }
+        let has_room = self.units.len() < self.units.capacity();
+        if has_room {
+            self.units.push(units);
         }
-        true
+        has_room
     }
 
     fn add_number(&mut self, count: u64, number: &Decimal, settings: &Settings) -> Result<()> {
-        self.settle();
         let plain = Plain::from_decimal(number).filter(|_| count <= MOST_REPEATS);
         match plain.and_then(|plain| self.widen(plain.scale).and(plain.units_at(self.scale()))) {
             Some(units) => self.units.extend(std::iter::repeat_n(units, count as usize)),
@@ -213,6 +191,8 @@ impl Percentile {
 }
 
 impl Accumulator for Percentile {
+    const TAKES_LISTS: bool = true;
+
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {
         values.number(index).as_ref().map_or(Ok(()), |number| self.add_number(1, number, settings))
     }
@@ -227,8 +207,11 @@ impl Accumulator for Percentile {
         number.units_if_at(self.scale()).is_some_and(|units| self.add_units(units))
     }
 
+    fn add_list(&mut self, units: &[i32], scale: u32, settings: &Settings) -> Result<()> {
+        self.add_all(units.iter().map(|&units| units.into()), scale, settings)
+    }
+
     fn merge(&mut self, state: &mut Words, settings: &Settings) -> Result<()> {
-        self.settle();
         match state.block() {
             Some(block) => self.merge_block(block, settings),
             None => self.add_number(state.count()?, &state.number()?, settings),
@@ -236,7 +219,6 @@ impl Accumulator for Percentile {
     }
 
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
-        self.settle();
         match (out.audience, &mut self.bag) {
             (Audience::ThisProcess, _) if !self.units.is_empty() => self.write_block(out),
             (_, _) if !self.units.is_empty() => self.write_words(out),
@@ -251,7 +233,6 @@ impl Accumulator for Percentile {
     }
 
     fn finish(&mut self, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {
-        self.settle();
         self.compute_results(settings)?;
         settings.results.borrow_mut().pop().inspect(|result| result.write(out));
         Ok(())

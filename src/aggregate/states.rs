@@ -1,0 +1,47 @@
+//! The states of a table's groups: the accumulators, and what waits in front of them.
+
+use super::Aggregation;
+use super::column::Columns;
+use super::lists::Lists;
+use super::reader::ValueReader;
+use super::subtotals::Subtotals;
+use super::values::Values;
+use crate::error::Result;
+
+pub struct States<'a> {
+    /// They are whole only after [`settle`](Self::settle).
+    pub columns: Columns<'a>,
+    subtotals: Subtotals,
+    lists: Lists,
+    groups: usize,
+}
+
+impl<'a> States<'a> {
+    pub fn new(aggregation: &'a Aggregation, reader: &ValueReader) -> Self {
+        let columns = Columns::new(aggregation, None);
+        Self { subtotals: Subtotals::new(&columns), lists: Lists::new(&columns, reader), columns, groups: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        self.subtotals.size() + self.lists.size() + self.columns.0.iter().map(|column| column.size()).sum::<usize>()
+    }
+
+    pub fn resize(&mut self, groups: usize) {
+        self.groups = groups;
+        self.columns.resize(groups);
+    }
+
+    /// Adds the `values` of each reading to the rows' `groups`.
+    pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
+        let Self { columns, subtotals, lists, groups: size } = self;
+        let values_of = |column| reader.of_column(values, column);
+        subtotals.add(columns, values_of, groups, *size);
+        lists.add(columns, values_of, groups, *size)?;
+        columns.add(groups, |it| (!subtotals.has_taken(it) && !lists.has_taken(it)).then(|| values_of(it)))
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        self.subtotals.settle(&mut self.columns);
+        self.lists.settle(&mut self.columns, self.groups)
+    }
+}
