@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::lists::{ListUse, SortedRows};
 use super::operation::{Operation, Operations};
 use super::partial::{WordWriter, Words, damaged};
 use super::reader::{Portion, ValueReader};
@@ -49,8 +50,8 @@ pub enum Written {
 pub trait Accumulator: Default + Send {
     /// What [`add_subtotal`](Self::add_subtotal) needs, if that can stand for many calls of [`add`](Self::add).
     const SUBTOTAL: Option<Subtotal> = None;
-    /// Whether it has [`add_list`](Self::add_list).
-    const TAKES_LISTS: bool = false;
+    /// What [`add_list`](Self::add_list) does, if there is one.
+    const LIST_USE: Option<ListUse> = None;
 
     /// Takes the value at `index`.
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()>;
@@ -95,9 +96,8 @@ pub trait Column: Send {
     fn add(&mut self, groups: &[u32], values: &Values) -> Result<()>;
     fn subtotal(&self) -> Option<Subtotal>;
     fn add_subtotal(&mut self, group: usize, sum: &Decimal, count: u64);
-    fn takes_lists(&self) -> bool;
-    /// Gives each group the `units` from the end of the last group's to its own.
-    fn add_lists(&mut self, units: &[i32], ends: &[u32], scale: u32) -> Result<()>;
+    fn list_use(&self) -> Option<ListUse>;
+    fn add_lists(&mut self, rows: &SortedRows, groups: Range<usize>) -> Result<()>;
     fn merge(&mut self, group: usize, state: Words) -> Result<()>;
     fn write_state(&mut self, group: usize, out: &mut WordWriter) -> Result<Written>;
     fn finish(&mut self, group: usize, out: &mut Vec<u8>) -> Result<()>;
@@ -222,17 +222,16 @@ impl<A: Accumulator> Column for Accumulators<'_, A> {
         self.heap_size += self.groups[group].heap_size();
     }
 
-    fn takes_lists(&self) -> bool {
-        A::TAKES_LISTS
+    fn list_use(&self) -> Option<ListUse> {
+        A::LIST_USE
     }
 
-    fn add_lists(&mut self, units: &[i32], ends: &[u32], scale: u32) -> Result<()> {
-        let mut start = 0;
-        for (accumulator, &end) in self.groups.iter_mut().zip(ends) {
-            let list = &units[std::mem::replace(&mut start, end) as usize..end as usize];
+    fn add_lists(&mut self, rows: &SortedRows, groups: Range<usize>) -> Result<()> {
+        for group in groups {
+            let (accumulator, list) = (&mut self.groups[group], rows.of_group(group));
             if !list.is_empty() {
                 let before = accumulator.heap_size();
-                accumulator.add_list(list, scale, &self.settings)?;
+                accumulator.add_list(list, rows.scale, &self.settings)?;
                 self.heap_size += accumulator.heap_size().saturating_sub(before);
             }
         }

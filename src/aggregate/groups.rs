@@ -102,9 +102,9 @@ impl<'a> Groups<'a> {
     /// The memory of their keys is released at once, for the sort to use.
     pub fn move_out(&mut self, states: &mut Records, audience: Audience) -> Result<()> {
         states.clear();
-        self.states.settle()?;
         let first = self.moved;
         while self.moved < self.len() && states.size() < STATE_BYTES {
+            self.states.settle(self.moved)?;
             append(&mut states.bytes, self.table.key(self.moved));
             states.end_key();
             let written = self.write_state(&mut states.bytes, audience)?;

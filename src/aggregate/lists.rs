@@ -2,6 +2,8 @@
 //!
 //! Appending every number to its group at once would touch scattered memory for each row.
 
+use std::ops::Range;
+
 use super::column::{CACHED, Columns};
 use super::reader::ValueReader;
 use super::values::Values;
@@ -13,6 +15,14 @@ const LEAST_GROUPS: usize = 512;
 /// At least this many rows wait, and two for each group.
 const LEAST_ROWS: usize = 1 << 19;
 
+/// What an operation does with a list of numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ListUse {
+    Folds,
+    /// So the lists may as well stay here until the group is needed.
+    Keeps,
+}
+
 pub struct Lists(Vec<Lane>);
 
 /// The numbers for some columns that read the same values.
@@ -22,15 +32,44 @@ struct Lane {
     /// A group, and units at the `scale`.
     rows: Vec<(u32, i32)>,
     scale: u32,
-    /// The same units in the order of their groups.
-    sorted: Vec<i32>,
+    kept: Vec<SortedRows>,
+    /// What `kept` takes here, and will take in the accumulators.
+    kept_size: usize,
     has_last_batch: bool,
+}
+
+/// Units at one scale, in the order of their groups.
+pub struct SortedRows {
+    units: Vec<i32>,
+    pub scale: u32,
+    /// Zero, and then the end of each group's units.
+    ends: Vec<u32>,
+}
+
+impl SortedRows {
+    /// Sorts by counting the rows of each of `size` groups.
+    fn new(rows: &[(u32, i32)], scale: u32, size: usize) -> Self {
+        let (mut units, mut ends) = (vec![0; rows.len()], vec![0u32; size + 1]);
+        let places = &mut ends[1..];
+        rows.iter().for_each(|&(group, _)| places[group as usize] += 1);
+        places.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &(group, own) in rows {
+            let place = &mut places[group as usize];
+            units[*place as usize] = own;
+            *place += 1;
+        }
+        Self { units, scale, ends }
+    }
+
+    pub fn of_group(&self, group: usize) -> &[i32] {
+        self.ends.get(group + 1).map_or(&[], |&end| &self.units[self.ends[group] as usize..end as usize])
+    }
 }
 
 impl Lists {
     pub fn new(columns: &Columns, reader: &ValueReader) -> Self {
         let mut lanes: Vec<Lane> = Vec::new();
-        for column in (0..columns.0.len()).filter(|&column| columns.0[column].takes_lists()) {
+        for column in (0..columns.0.len()).filter(|&column| columns.0[column].list_use().is_some()) {
             match lanes.iter_mut().find(|lane| reader.read_alike(lane.columns[0], column)) {
                 Some(lane) => lane.columns.push(column),
                 None => lanes.push(Lane { columns: vec![column], ..Lane::default() }),
@@ -40,8 +79,7 @@ impl Lists {
     }
 
     pub fn size(&self) -> usize {
-        let most_rows = |lane: &Lane| lane.rows.len().max(lane.sorted.len());
-        self.0.iter().map(|lane| most_rows(lane) * (size_of::<(u32, i32)>() + size_of::<i32>())).sum()
+        self.0.iter().map(|lane| 2 * size_of_val(&lane.rows[..]) + lane.kept_size).sum()
     }
 
     /// Whether the last [`add`](Self::add) has dealt with this column.
@@ -61,7 +99,7 @@ impl Lists {
             let memory: usize = lane.columns.iter().map(|&column| columns.0[column].size()).sum();
             let values = values_of(lane.columns[0]);
             lane.has_last_batch = size >= LEAST_GROUPS
-                && memory + size_of_val(&lane.rows[..]) > CACHED
+                && memory + lane.kept_size + size_of_val(&lane.rows[..]) > CACHED
                 && match values.uniform {
                     Some(Uniform { ref units, scale }) => {
                         lane.add(columns, groups, units.iter().map(|&units| scale.padded(units)), size)?
@@ -72,11 +110,12 @@ impl Lists {
         Ok(())
     }
 
-    /// Moves all into the accumulators.
-    pub fn settle(&mut self, columns: &mut Columns, size: usize) -> Result<()> {
+    /// Gives `groups` their last numbers. No group of the table's `size` may be named twice.
+    pub fn settle(&mut self, columns: &mut Columns, groups: Range<usize>, size: usize) -> Result<()> {
         for lane in &mut self.0 {
-            lane.settle(columns, size)?;
-            (lane.rows, lane.sorted) = Default::default();
+            lane.sort(columns, size)?;
+            lane.rows = Vec::new();
+            lane.kept.iter().try_for_each(|sorted| lane.hand_over(sorted, columns, groups.clone()))?;
         }
         Ok(())
     }
@@ -93,7 +132,7 @@ impl Lane {
         size: usize,
     ) -> Result<bool> {
         if self.rows.len() + groups.len() > LEAST_ROWS.max(2 * size) {
-            self.settle(columns, size)?;
+            self.sort(columns, size)?;
         }
         if self.append(groups, numbers.clone()) {
             return Ok(true);
@@ -102,7 +141,7 @@ impl Lane {
         if scale <= self.scale || !numbers.clone().all(|it| it == Plain::MISSING || short_units(it, scale).is_some()) {
             return Ok(false);
         }
-        self.settle(columns, size)?;
+        self.sort(columns, size)?;
         self.scale = scale;
         Ok(self.append(groups, numbers))
     }
@@ -125,22 +164,22 @@ impl Lane {
         all_fit
     }
 
-    /// Sorts the rows by counting those of each group.
-    fn settle(&mut self, columns: &mut Columns, size: usize) -> Result<()> {
+    fn sort(&mut self, columns: &mut Columns, size: usize) -> Result<()> {
         if self.rows.is_empty() {
             return Ok(());
         }
-        let mut ends = vec![0u32; size];
-        self.rows.iter().for_each(|&(group, _)| ends[group as usize] += 1);
-        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        self.sorted.resize(self.rows.len(), 0);
-        let sorted = &mut self.sorted[..];
-        for (group, units) in self.rows.drain(..) {
-            let end = &mut ends[group as usize];
-            sorted[*end as usize] = units;
-            *end += 1;
+        let sorted = SortedRows::new(&self.rows, self.scale, size);
+        self.rows.clear();
+        if self.columns.iter().all(|&column| columns.0[column].list_use() == Some(ListUse::Folds)) {
+            return self.hand_over(&sorted, columns, 0..size);
         }
-        self.columns.iter().try_for_each(|&column| columns.0[column].add_lists(sorted, &ends, self.scale))
+        self.kept_size += 3 * size_of_val(&sorted.units[..]) + size_of_val(&sorted.ends[..]);
+        self.kept.push(sorted);
+        Ok(())
+    }
+
+    fn hand_over(&self, sorted: &SortedRows, columns: &mut Columns, groups: Range<usize>) -> Result<()> {
+        self.columns.iter().try_for_each(|&column| columns.0[column].add_lists(sorted, groups.clone()))
     }
 }
 

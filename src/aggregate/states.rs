@@ -8,18 +8,29 @@ use super::subtotals::Subtotals;
 use super::values::Values;
 use crate::error::Result;
 
+/// Groups get their lists this many at a time, so that each can take the memory of those that have been written.
+const SETTLED_AT_ONCE: usize = 32;
+
 pub struct States<'a> {
-    /// They are whole only after [`settle`](Self::settle).
+    /// A group's are whole only after [`settle`](Self::settle).
     pub columns: Columns<'a>,
     subtotals: Subtotals,
     lists: Lists,
     groups: usize,
+    /// The groups before this one have all their numbers.
+    settled: usize,
 }
 
 impl<'a> States<'a> {
     pub fn new(aggregation: &'a Aggregation, reader: &ValueReader) -> Self {
         let columns = Columns::new(aggregation, None);
-        Self { subtotals: Subtotals::new(&columns), lists: Lists::new(&columns, reader), columns, groups: 0 }
+        Self {
+            subtotals: Subtotals::new(&columns),
+            lists: Lists::new(&columns, reader),
+            columns,
+            groups: 0,
+            settled: 0,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -33,15 +44,22 @@ impl<'a> States<'a> {
 
     /// Adds the `values` of each reading to the rows' `groups`.
     pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
-        let Self { columns, subtotals, lists, groups: size } = self;
+        let Self { columns, subtotals, lists, groups: size, .. } = self;
         let values_of = |column| reader.of_column(values, column);
         subtotals.add(columns, values_of, groups, *size);
         lists.add(columns, values_of, groups, *size)?;
         columns.add(groups, |it| (!subtotals.has_taken(it) && !lists.has_taken(it)).then(|| values_of(it)))
     }
 
-    pub fn settle(&mut self) -> Result<()> {
+    /// Completes the accumulators up to those of `group`. No rows are added from here on.
+    #[inline]
+    pub fn settle(&mut self, group: usize) -> Result<()> {
+        if group < self.settled {
+            return Ok(());
+        }
+        let groups = self.settled..self.groups.min(group + SETTLED_AT_ONCE);
+        self.settled = groups.end;
         self.subtotals.settle(&mut self.columns);
-        self.lists.settle(&mut self.columns, self.groups)
+        self.lists.settle(&mut self.columns, groups, self.groups)
     }
 }

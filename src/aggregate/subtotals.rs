@@ -150,12 +150,19 @@ impl Targets<'_> {
     #[inline(always)]
     fn each<const N: usize>(&mut self, offset: usize, add: impl Fn(usize, &mut [i64; N])) {
         let Self { width, groups, .. } = *self;
-        let words = &mut self.words[offset..];
-        let first_word = words.as_ptr();
         let are_fetched = std::mem::replace(&mut self.are_fetched, true);
+        if are_fetched && width == N {
+            // The usual small table needs so little for a row that the loop itself counts.
+            let (rows, (fours, rest)) = (self.words.as_chunks_mut().0, groups.as_chunks::<4>());
+            for (index, &four) in fours.iter().enumerate() {
+                (0..4).for_each(|row| add(4 * index + row, &mut rows[four[row] as usize]));
+            }
+            return (4 * fours.len()..).zip(rest).for_each(|(row, &group)| add(row, &mut rows[group as usize]));
+        }
+        let words = &mut self.words[offset..];
         let early = if are_fetched { 0 } else { groups.len().saturating_sub(AHEAD) };
         for row in 0..early {
-            prefetch(first_word.wrapping_add(groups[row + AHEAD] as usize * width));
+            prefetch(words.as_ptr().wrapping_add(groups[row + AHEAD] as usize * width));
             add(row, words_at(words, groups[row] as usize * width));
         }
         for (row, &group) in groups.iter().enumerate().skip(early) {

@@ -17,7 +17,7 @@ const FULL: usize = 4 << 20;
 const MOST_BACKLOG: usize = 6 << 20;
 /// This many threads would queue to write, so they only take their places in turn, and fill those later.
 /// For fewer, that costs more than it saves.
-const CROWD: usize = 4;
+const CROWD: usize = 8;
 /// Fewer bytes are not worth a gap, and more hold a large record, which must not linger in each thread.
 const GAPS: Range<usize> = 64 << 10..FULL + FULL / 4;
 

@@ -1,6 +1,7 @@
 //! `mean`, `var` and `stddev`, from exact sums, so that they are the same in any order.
 
 use crate::aggregate::column::{Accumulator, Settings, Written};
+use crate::aggregate::lists::ListUse;
 use crate::aggregate::operation::Function;
 use crate::aggregate::partial::{Audience, WordWriter, Words};
 use crate::aggregate::subtotals::Subtotal;
@@ -110,7 +111,7 @@ impl Spread {
 }
 
 impl Accumulator for Spread {
-    const TAKES_LISTS: bool = true;
+    const LIST_USE: Option<ListUse> = Some(ListUse::Folds);
 
     #[inline]
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::bag::Bag;
 use super::{allocated, ordered};
 use crate::aggregate::column::{Accumulator, Settings, Written};
+use crate::aggregate::lists::ListUse;
 use crate::aggregate::partial::{Audience, LINE_SHARE, WordWriter, Words, damaged};
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain, magnitude};
@@ -191,7 +192,7 @@ impl Percentile {
 }
 
 impl Accumulator for Percentile {
-    const TAKES_LISTS: bool = true;
+    const LIST_USE: Option<ListUse> = Some(ListUse::Keeps);
 
     fn add(&mut self, values: &Values, index: usize, settings: &Settings) -> Result<()> {
         values.number(index).as_ref().map_or(Ok(()), |number| self.add_number(1, number, settings))
