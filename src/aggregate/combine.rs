@@ -50,8 +50,9 @@ pub struct BeforeSort<'a> {
 impl<'a> BeforeSort<'a> {
     /// The tables take as much memory again as `shuffle` has.
     pub fn new(aggregation: &'a Aggregation, shuffle: &'a Shuffle) -> Self {
-        let last_tables =
-            (0..shuffle.threads).map(|_| Mutex::new(Groups::new(aggregation, &shuffle.context))).collect();
+        let last_tables = (0..shuffle.threads)
+            .map(|_| Mutex::new(Groups::new(aggregation, Audience::ThisProcess, &shuffle.context)))
+            .collect();
         Self { aggregation, shuffle, last_tables, finished: AtomicUsize::new(0) }
     }
 }
@@ -61,6 +62,7 @@ impl Front for BeforeSort<'_> {
         let Shuffle { memory, threads, context, .. } = self.shuffle;
         let bypass = if self.aggregation.operations.depend_on_order() { usize::MAX } else { 0 };
         Box::new(Combiner {
+            groups: Groups::new(self.aggregation, Audience::ThisProcess, context),
             before_sort: Some(self),
             bypass,
             ..Combiner::new(self.aggregation, memory / threads, context, sink)
@@ -72,7 +74,7 @@ impl<'a, 's> Combiner<'a, 's> {
     pub fn new(aggregation: &'a Aggregation, memory: usize, context: &Context, output: Box<dyn Sink + 's>) -> Self {
         Self {
             aggregation,
-            groups: Groups::new(aggregation, context),
+            groups: Groups::new(aggregation, Audience::Anyone, context),
             memory: memory.min(1 << 30),
             before_sort: None,
             absorbed: 0,
@@ -99,10 +101,9 @@ impl<'a, 's> Combiner<'a, 's> {
         if is_full || is_useless { self.write_groups() } else { Ok(()) }
     }
 
-    /// Starts a new table. A reused one would keep its room for short keys and for long ones, up to twice the budget.
     fn take_groups(&mut self) -> Groups<'a> {
         self.absorbed = 0;
-        std::mem::replace(&mut self.groups, Groups::new(self.aggregation, &self.context))
+        self.groups.take(&self.context)
     }
 
     fn write_groups(&mut self) -> Result<()> {
@@ -128,9 +129,8 @@ impl<'a, 's> Combiner<'a, 's> {
         let key_bytes = |states: &[Record]| states.iter().map(|state| state.key.len()).sum::<usize>();
         let mut states = Records::default();
         let mut pause = 0;
-        let audience = if self.before_sort.is_some() { Audience::ThisProcess } else { Audience::Anyone };
         loop {
-            lock(groups).move_out(&mut states, audience)?;
+            lock(groups).move_out(&mut states)?;
             if states.is_empty() {
                 return Ok(());
             }

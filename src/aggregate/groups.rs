@@ -18,6 +18,7 @@ const STATE_BYTES: usize = 256 << 10;
 
 pub struct Groups<'a> {
     aggregation: &'a Aggregation,
+    audience: Audience,
     pub reader: ValueReader<'a>,
     table: KeyTable,
     key_columns: KeyColumns,
@@ -27,11 +28,16 @@ pub struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(aggregation: &'a Aggregation, context: &Context) -> Self {
+    pub fn new(aggregation: &'a Aggregation, audience: Audience, context: &Context) -> Self {
         let reader = ValueReader::new(aggregation, context);
-        let states = States::new(aggregation, &reader);
+        let states = States::new(aggregation, &reader, audience);
         let (table, key_columns) = Default::default();
-        Self { aggregation, reader, table, key_columns, states, moved: 0 }
+        Self { aggregation, audience, reader, table, key_columns, states, moved: 0 }
+    }
+
+    /// Swaps this for a new table. A reused one would keep its room for short keys and for long ones, up to twice the budget.
+    pub fn take(&mut self, context: &Context) -> Self {
+        std::mem::replace(self, Self::new(self.aggregation, self.audience, context))
     }
 
     pub fn len(&self) -> usize {
@@ -100,14 +106,14 @@ impl<'a> Groups<'a> {
 
     /// Fills `states` with those of the next groups, in the order first seen, or empties it if none are left.
     /// The memory of their keys is released at once, for the sort to use.
-    pub fn move_out(&mut self, states: &mut Records, audience: Audience) -> Result<()> {
+    pub fn move_out(&mut self, states: &mut Records) -> Result<()> {
         states.clear();
         let first = self.moved;
         while self.moved < self.len() && states.size() < STATE_BYTES {
             self.states.settle(self.moved)?;
             append(&mut states.bytes, self.table.key(self.moved));
             states.end_key();
-            let written = self.write_state(&mut states.bytes, audience)?;
+            let written = self.write_state(&mut states.bytes)?;
             states.end_value();
             self.moved += usize::from(written == Written::All);
         }
@@ -116,7 +122,7 @@ impl<'a> Groups<'a> {
         } else if !states.is_empty() {
             // The thread that empties a table frees it, as others may still look into it.
             self.table = KeyTable::default();
-            self.states = States::new(self.aggregation, &self.reader);
+            self.states = States::new(self.aggregation, &self.reader, self.audience);
             self.moved = 0;
         }
         Ok(())
@@ -124,8 +130,8 @@ impl<'a> Groups<'a> {
 
     /// Appends the next group's state, which for a lone sum, minimum or maximum is a plain number if that can be read back.
     #[inline]
-    fn write_state(&mut self, out: &mut Vec<u8>, audience: Audience) -> Result<Written> {
-        let start = out.len();
+    fn write_state(&mut self, out: &mut Vec<u8>) -> Result<Written> {
+        let (start, audience) = (out.len(), self.audience);
         let mut written = Written::All;
         let mut write_columns = |out: &mut Vec<u8>| {
             for column in &mut self.states.columns.0 {

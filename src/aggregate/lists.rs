@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::column::{CACHED, Columns};
+use super::partial::Audience;
 use super::reader::ValueReader;
 use super::values::Values;
 use crate::decimal::{Plain, Uniform};
@@ -18,6 +19,7 @@ const LEAST_ROWS: usize = 1 << 19;
 /// What an operation does with a list of numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ListUse {
+    /// Into sums, which keep its padding. A state for others must not, as it may be asked for the sum.
     Folds,
     /// So the lists may as well stay here until the group is needed.
     Keeps,
@@ -67,9 +69,10 @@ impl SortedRows {
 }
 
 impl Lists {
-    pub fn new(columns: &Columns, reader: &ValueReader) -> Self {
+    pub fn new(columns: &Columns, reader: &ValueReader, audience: Audience) -> Self {
+        let is_fit = |it| it == ListUse::Keeps || audience == Audience::ThisProcess;
         let mut lanes: Vec<Lane> = Vec::new();
-        for column in (0..columns.0.len()).filter(|&column| columns.0[column].list_use().is_some()) {
+        for column in (0..columns.0.len()).filter(|&column| columns.0[column].list_use().is_some_and(is_fit)) {
             match lanes.iter_mut().find(|lane| reader.read_alike(lane.columns[0], column)) {
                 Some(lane) => lane.columns.push(column),
                 None => lanes.push(Lane { columns: vec![column], ..Lane::default() }),

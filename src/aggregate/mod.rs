@@ -7,7 +7,7 @@
 //!
 //! Both parse values with a [`reader::ValueReader`], give each group a number, and add the values to one
 //! [`column::Column`] for each operation. They differ in how they find a record's group, and in the last step.
-//! A group table first gathers sums in [`subtotals::Subtotals`].
+//! A group table first gathers numbers in [`subtotals::Subtotals`] and [`lists::Lists`].
 
 mod buffer;
 mod column;

@@ -3,6 +3,7 @@
 use super::Aggregation;
 use super::column::Columns;
 use super::lists::Lists;
+use super::partial::Audience;
 use super::reader::ValueReader;
 use super::subtotals::Subtotals;
 use super::values::Values;
@@ -22,15 +23,10 @@ pub struct States<'a> {
 }
 
 impl<'a> States<'a> {
-    pub fn new(aggregation: &'a Aggregation, reader: &ValueReader) -> Self {
+    pub fn new(aggregation: &'a Aggregation, reader: &ValueReader, audience: Audience) -> Self {
         let columns = Columns::new(aggregation, None);
-        Self {
-            subtotals: Subtotals::new(&columns),
-            lists: Lists::new(&columns, reader),
-            columns,
-            groups: 0,
-            settled: 0,
-        }
+        let (subtotals, lists) = (Subtotals::new(&columns, audience), Lists::new(&columns, reader, audience));
+        Self { columns, subtotals, lists, groups: 0, settled: 0 }
     }
 
     pub fn size(&self) -> usize {

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::column::{AHEAD, CACHED, Columns};
+use super::partial::Audience;
 use super::values::Values;
 use crate::decimal::{Decimal, Plain, Scale, Uniform, magnitude};
 use crate::os::simd::{prefetch, widest};
@@ -20,7 +21,7 @@ const MOST_DECIMALS: u32 = 18;
 pub enum Subtotal {
     /// Their sum, with the most decimals that any has.
     Sum,
-    /// Their sum, whatever its decimals, and their count.
+    /// Their count too. The decimals matter only in a state for others, which may be asked for the sum.
     SumAndCount,
 }
 
@@ -38,6 +39,7 @@ pub struct Subtotals {
 struct Lane {
     column: usize,
     kind: Subtotal,
+    decimals_matter: bool,
     /// Wide enough for all batches so far.
     form: Option<Form>,
     /// How much more any word can take.
@@ -98,12 +100,12 @@ impl Lane {
     fn terms<'v>(&self, values: &'v Values, rows: usize, is_counted: bool) -> Result<Terms<'v>, Misfit> {
         let own = Form::of(values, rows);
         let is_padded = matches!(values.uniform, Some(Uniform { scale: Scale::AtMost(_), .. }));
-        if own.most > MOST_DECIMALS || is_padded && self.kind == Subtotal::Sum {
+        if own.most > MOST_DECIMALS || is_padded && self.decimals_matter {
             return Err(Misfit::Unusual);
         }
         let so_far = self.form.unwrap_or(own);
         let most = so_far.most.max(own.most);
-        let lane = Form { least: if self.kind == Subtotal::Sum { so_far.least.min(own.least) } else { most }, most };
+        let lane = Form { least: if self.decimals_matter { so_far.least.min(own.least) } else { most }, most };
         if self.form != Some(lane) {
             return Err(Misfit::Needs(lane));
         }
@@ -153,11 +155,13 @@ impl Targets<'_> {
         let are_fetched = std::mem::replace(&mut self.are_fetched, true);
         if are_fetched && width == N {
             // The usual small table needs so little for a row that the loop itself counts.
-            let (rows, (fours, rest)) = (self.words.as_chunks_mut().0, groups.as_chunks::<4>());
-            for (index, &four) in fours.iter().enumerate() {
-                (0..4).for_each(|row| add(4 * index + row, &mut rows[four[row] as usize]));
+            let (rows, mut start) = (self.words.as_chunks_mut().0, 0);
+            while start + 3 < groups.len() {
+                let four: [_; 4] = std::array::from_fn(|row| groups[start + row] as usize);
+                (0..4).for_each(|row| add(start + row, &mut rows[four[row]]));
+                start += 4;
             }
-            return (4 * fours.len()..).zip(rest).for_each(|(row, &group)| add(row, &mut rows[group as usize]));
+            return (start..groups.len()).for_each(|row| add(row, &mut rows[groups[row] as usize]));
         }
         let words = &mut self.words[offset..];
         let early = if are_fetched { 0 } else { groups.len().saturating_sub(AHEAD) };
@@ -197,10 +201,13 @@ impl Targets<'_> {
 }
 
 impl Subtotals {
-    pub fn new(columns: &Columns) -> Self {
-        let kinds = columns.0.iter().map(|column| column.subtotal()).enumerate();
-        let lanes = kinds.filter_map(|(column, kind)| Some(Lane { column, kind: kind?, form: None, room: ROOM }));
-        Self { lanes: lanes.collect(), words: Vec::new(), rows: 0, ones: Vec::new() }
+    pub fn new(columns: &Columns, audience: Audience) -> Self {
+        let lane = |column: usize| {
+            let kind = columns.0[column].subtotal()?;
+            let decimals_matter = kind == Subtotal::Sum || audience == Audience::Anyone;
+            Some(Lane { column, kind, decimals_matter, form: None, room: ROOM })
+        };
+        Self { lanes: (0..columns.0.len()).filter_map(lane).collect(), words: Vec::new(), rows: 0, ones: Vec::new() }
     }
 
     pub fn size(&self) -> usize {

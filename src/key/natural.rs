@@ -57,6 +57,23 @@ enum Comparison {
     Version(LineOrder),
 }
 
+/// The start of a text by which others are placed, so that what they share with it takes no room in their ranks.
+#[derive(Default)]
+pub struct Landmark(Option<u128>);
+
+impl Landmark {
+    /// The distance of `text` from here, as a float of 62 bits that never falls as the text rises.
+    #[inline(always)]
+    fn place_of(&mut self, text: &[u8]) -> u64 {
+        let start = u128::from_be_bytes(first_16(text));
+        let landmark = *self.0.get_or_insert(start);
+        let distance = start.abs_diff(landmark);
+        let zeros = distance.leading_zeros();
+        let float = u64::from(128 - zeros) << 53 | (distance.unbounded_shl(zeros) >> 75) as u64;
+        if start < landmark { (1 << 61) - float } else { (1 << 61) + float }
+    }
+}
+
 impl ColumnOrder {
     /// `flags` are those of a key spec.
     pub fn new(flags: &str, ties: Ties, scrutiny: Scrutiny) -> Result<Self> {
@@ -79,13 +96,14 @@ impl ColumnOrder {
 
     /// For a [natural](Self::is_natural) order: a number for each cell, which is less only for a cell that comes first.
     /// It is zero, and says nothing, where the cell's place is not known.
-    pub fn ranks(&self, cells: Cells, rows: usize) -> Vec<u128> {
-        const OF_MISSING: u128 = u128::MAX;
-        let flip = if self.direction == Direction::Descending { u128::MAX >> 1 } else { 0 };
+    /// Ranks compare only under the same `landmark`, which the first text sets.
+    pub fn ranks(&self, cells: Cells, rows: usize, landmark: &mut Landmark) -> Vec<u64> {
+        const OF_MISSING: u64 = u64::MAX;
+        let flip = if self.direction == Direction::Descending { u64::MAX >> 1 } else { 0 };
         let of_number = |number: f64| {
             // Adding zero makes one of the two zeros.
             let bits = (number + 0.0).to_bits();
-            u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) << 62 ^ flip
+            (bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) >> 2 ^ flip
         };
         if let Some(Uniform { units, scale }) = cells.uniform(rows)
             && let Some(ranks) = widest(
@@ -104,7 +122,7 @@ impl ColumnOrder {
             () if encode_number(cell, Ties::ByValue, &mut code) => {
                 Decimal::parse(cell).map_or(0, |it| of_number(it.to_f64()))
             }
-            () => (1 << 126 | u128::from_be_bytes(first_16(cell)) >> 2) ^ flip,
+            () => (1 << 62 | landmark.place_of(cell)) ^ flip,
         };
         cells.texts(rows, &mut Vec::new()).iter().map(rank).collect()
     }
@@ -249,14 +267,14 @@ mod tests {
 
         #[test]
         fn a_better_rank_comes_first(
-            batches in prop::collection::vec(prop::collection::vec(prop_oneof![CELL, "-?[0-9]{1,19}\\.[0-9]{0,3}"], 1..3), 12),
+            batches in prop::collection::vec(prop::collection::vec(prop_oneof![CELL, "x{0,15}[wxy]{1,9}", "-?[0-9]{1,19}\\.[0-9]{0,3}"], 1..3), 12),
             reversed: bool,
         ) {
             let order = ColumnOrder::new(if reversed { "r" } else { "" }, Ties::ByValue, Scrutiny::Order).unwrap();
-            let mut ranked = Vec::new();
+            let (mut ranked, landmark) = (Vec::new(), &mut Landmark::default());
             for batch in &batches {
                 let cells: Vec<_> = batch.iter().map(String::as_bytes).collect();
-                for (cell, rank) in cells.iter().zip(order.ranks(Cells::Texts(&cells), cells.len())) {
+                for (cell, rank) in cells.iter().zip(order.ranks(Cells::Texts(&cells), cells.len(), landmark)) {
                     let mut code = Vec::new();
                     order.encode(cell, &mut code).unwrap();
                     ranked.push((rank, code));

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{BATCH, Record};
 use crate::decimal::{Decimal, Plain, Scale, Uniform, is_missing, whole_numbers};
 use crate::error::Result;
-use crate::os::simd::{append, are_below, join};
+use crate::os::simd::{append, are_below, join, widest};
 
 /// Rows in a usual batch of columns.
 pub const ROWS: usize = 1024;
@@ -71,7 +71,7 @@ impl<'a> Cells<'a> {
             Self::Coded(codes, dictionary) => {
                 let Uniform { units, scale } = dictionary.uniform()?;
                 are_below(codes, units.len() as u32)
-                    .then(|| Uniform { units: decoded(codes, units).into(), scale: *scale })
+                    .then(|| Uniform { units: decoded_units(codes, units).into(), scale: *scale })
             }
             Self::Constant(text) => Plain::parse(text)
                 .map(|it| Uniform { units: vec![it.units; rows].into(), scale: Scale::Exactly(it.scale) }),
@@ -119,6 +119,22 @@ pub fn picked<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
 /// The entry of `all` for each code.
 pub fn decoded<T: Copy>(codes: &[u32], all: &[T]) -> Vec<T> {
     codes.iter().map(|&code| all[code as usize]).collect()
+}
+
+/// The same for codes that are known to be in range. A few small numbers stay in two words, which vectors can shift.
+fn decoded_units(codes: &[u32], all: &[i64]) -> Vec<i64> {
+    if all.len() > 16 || !all.iter().all(|units| (0..256).contains(units)) {
+        return decoded(codes, all);
+    }
+    let bytes = all.iter().rfold(0, |bytes, &units| bytes << 8 | units as u128);
+    let (low, change) = (bytes as u64, (bytes ^ bytes >> 64) as u64);
+    let decode = move |code: u64| (low ^ change & (code / 8).wrapping_neg()) >> (code % 8 * 8) & 255;
+    let mut units = vec![0; codes.len()];
+    widest(
+        #[inline(always)]
+        |_| units.iter_mut().zip(codes).for_each(move |(units, &code)| *units = decode(code.into()) as i64),
+    );
+    units
 }
 
 /// The rows that are wanted, listed without a branch.
@@ -264,5 +280,20 @@ impl ColumnBatch<'_> {
             lengths.fold((tabs * self.rows, tabs), |(sum, longest), (more, longer)| (sum + more, longest + longer))
         });
         (keys.0 + values.0, keys.1.max(values.1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn few_small_numbers_are_decoded_as_any_are(all in prop::collection::vec(-2..260i64, 1..19), codes: Vec<u32>) {
+            let codes: Vec<_> = codes.iter().map(|code| code % all.len() as u32).collect();
+            prop_assert_eq!(decoded_units(&codes, &all), decoded(&codes, &all));
+        }
     }
 }

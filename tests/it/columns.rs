@@ -108,6 +108,38 @@ fn sums_stay_exact_when_the_scale_or_the_size_of_the_numbers_changes() {
 }
 
 #[test]
+fn a_large_table_of_groups_gives_what_one_group_at_a_time_does() {
+    let mut random = Rng::with_seed(8);
+    // The keys are whole numbers with a rare look-alike. Later values have more decimals, and then some are of another kind.
+    let row = |row: usize| {
+        let key = if row % 20_000 == 19_999 { "007".to_owned() } else { random.u32(..9000).to_string() };
+        let decimals = random.usize(..1 + row / 15_000);
+        let odd = ["NA", "", "1e25", "9876543210.5"].get(random.usize(..4000)).filter(|_| row > 50_000);
+        let value = odd.map_or(format!("{:.decimals$}", random.f64() * 200.0 - 50.0), |odd| odd.to_string());
+        format!("{key},{value},{}\n", random.u8(..15))
+    };
+    let sandbox = Sandbox::new().with("in.csv", "k,v,n\n".to_owned() + &(0..70_000).map(row).join(""));
+    sandbox.ok("mr-map csv -k k -v v,n in.csv | mr-sort >sorted");
+    for (named, numbered) in [
+        ("sum(v)", "sum:1"),
+        ("sum(n),mean(v),sum(v),mean(n),sum(n*1)", "sum:2,mean:1,sum:1,mean:2,sum:2"),
+        ("median(v),stddev(v),p90(n)", "median:1,stddev:1,p90:2"),
+        ("var(v)", "var:1"),
+    ] {
+        let expected = sandbox.ok(&format!("mr-reduce {numbered} --grouped sorted"));
+        for options in ["--parallel 1", "--parallel 2 -S 8M"] {
+            let found = sandbox.ok(&format!("mr-reduce -k k '{named}' {options} in.csv --to records"));
+            assert!(found.lines().sorted().eq(expected.lines().sorted()), "{named} {options}");
+        }
+    }
+    let sums = sandbox.ok("mr-reduce sum:1 --grouped sorted");
+    for stored in ["mean:1", "var:1"] {
+        let found = sandbox.ok(&format!("mr-map csv -k k -v v,n in.csv | mr-combine {stored} | mr-reduce sum:1"));
+        assert!(found == sums, "{stored}");
+    }
+}
+
+#[test]
 fn doubles_from_parquet_give_what_their_texts_give() {
     let mut random = Rng::with_seed(7);
     // A quotient of ten decimals is stored as a double. Rare groups lack some of the column's decimals, and the last rows have gaps.
@@ -127,6 +159,12 @@ fn doubles_from_parquet_give_what_their_texts_give() {
             ["in.parquet", "texts.csv"].map(|file| sandbox.ok(&format!("{command} {file} --to tsv")));
         assert!(parquet == texts, "{command}");
     }
+    let [stored, direct] = [
+        "mr-combine -k k 'mean(v)' in.parquet --to tsv | mr-reduce -k k 'sum(v)' --to records",
+        "mr-reduce -k k 'sum(v)' texts.csv --to records",
+    ]
+    .map(|command| sandbox.ok(command));
+    assert!(stored.lines().sorted().eq(direct.lines().sorted()));
 }
 
 #[test]

@@ -37,3 +37,15 @@ fn several_compressed_files_keep_their_order_and_their_first_error() {
     sandbox.ok("printf 'k\tlate\n' | gzip >>1.gz; printf 'k\tsoon\n' | gzip >2.gz");
     sandbox.fails("mr-reduce sum --parallel 8 ?.gz", 1, &["1.gz:30002", "late"]);
 }
+
+#[test]
+fn many_threads_write_one_file_whole_or_not_at_all() {
+    let sandbox = Sandbox::new().with("in", table(40_000));
+    for command in ["mr-sort -S 1G in", "mr-map lines in"] {
+        sandbox.ok(&format!("{command} --parallel 1 >expected; {command} --parallel 12 -o out; cmp out expected"));
+        sandbox.fails(&format!("ulimit -f 6000; {command} --parallel 12 -o out"), 1, &["out", "File too large"]);
+        sandbox.ok("cmp out expected");
+    }
+    // The file would fit, but not the space that is asked for ahead of it.
+    sandbox.ok("ulimit -f 10000; mr-map lines in --parallel 12 -o out; cmp out expected");
+}

@@ -3,7 +3,7 @@
 use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::lists::ListUse;
 use crate::aggregate::operation::Function;
-use crate::aggregate::partial::{Audience, WordWriter, Words};
+use crate::aggregate::partial::{WordWriter, Words};
 use crate::aggregate::subtotals::Subtotal;
 use crate::aggregate::values::Values;
 use crate::decimal::{Decimal, Plain};
@@ -64,7 +64,7 @@ impl Accumulator for Mean {
     fn write_state(&mut self, out: &mut WordWriter) -> Result<Written> {
         if let Self { count: count @ 1.., sum } = std::mem::take(self) {
             out.count(count);
-            write_sum(sum, out);
+            out.number(&sum);
         }
         Ok(Written::All)
     }
@@ -157,7 +157,7 @@ impl Accumulator for Spread {
         if self.mean.count > 0 {
             self.settle();
             self.mean.write_state(out)?;
-            write_sum(std::mem::take(&mut self.squares), out);
+            out.number(&std::mem::take(&mut self.squares));
         }
         Ok(Written::All)
     }
@@ -181,11 +181,6 @@ impl Accumulator for Spread {
     fn heap_size(&self) -> usize {
         self.mean.heap_size() + self.squares.heap_size()
     }
-}
-
-/// A sum's padding depends on the way that its numbers came, which a state for others must not show.
-fn write_sum(sum: Decimal, out: &mut WordWriter) {
-    out.number(&if matches!(out.audience, Audience::ThisProcess) { sum } else { sum.trimmed() });
 }
 
 fn write_float(float: f64, out: &mut Vec<u8>, settings: &Settings) -> Result<()> {

@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::key::natural::ColumnOrder;
+use crate::key::natural::{ColumnOrder, Landmark};
 use crate::os::simd::touch;
 use crate::record::columns::{ColumnBatch, rows_where};
 use crate::record::key_columns::KeyColumns;
@@ -30,7 +30,7 @@ pub struct Rule<'a> {
 #[repr(Rust, packed(4))]
 pub struct Standing {
     group: u32,
-    rank: u128,
+    rank: u64,
 }
 
 /// The best ranks that one thread has seen.
@@ -38,14 +38,15 @@ pub struct Cutoffs<'a> {
     rule: Rule<'a>,
     table: KeyTable,
     key_columns: KeyColumns,
+    landmark: Landmark,
     /// Those of each group in order, as many as are to be kept.
-    best: Vec<u128>,
+    best: Vec<u64>,
     /// The first bits of the last of those. They rule out most rows, and stay in the cache.
     rough: Vec<u32>,
 }
 
-fn rough(rank: u128) -> u32 {
-    (rank >> 96) as u32
+fn rough(rank: u64) -> u32 {
+    (rank >> 32) as u32
 }
 
 impl<'a> Cutoffs<'a> {
@@ -54,6 +55,7 @@ impl<'a> Cutoffs<'a> {
             rule,
             table: KeyTable::default(),
             key_columns: KeyColumns::default(),
+            landmark: Landmark::default(),
             best: Vec::new(),
             rough: Vec::new(),
         }
@@ -67,9 +69,9 @@ impl<'a> Cutoffs<'a> {
     pub fn enter(&mut self, batch: &ColumnBatch, standings: &mut Vec<Standing>) -> Vec<usize> {
         let Rule { count, group_width, order, .. } = self.rule;
         let groups = self.key_columns.number(&batch.keys[..group_width], batch.rows, &mut self.table);
-        self.best.resize(self.table.len() * count, u128::MAX);
+        self.best.resize(self.table.len() * count, u64::MAX);
         self.rough.resize(self.table.len(), u32::MAX);
-        let ranks = order.ranks(batch.keys[group_width], batch.rows);
+        let ranks = order.ranks(batch.keys[group_width], batch.rows, &mut self.landmark);
         let standing = |row: usize| Standing { group: groups[row], rank: ranks[row] };
         let mut rows = self.near_enough(batch.rows, standing);
         rows.retain(|&row| {
