@@ -7,7 +7,7 @@ use super::gap::Gap;
 use super::output::Output;
 use crate::error::Result;
 use crate::os::lock;
-use crate::record::Turn;
+use crate::record::{CROWD, Turn};
 
 /// An outlet with this much is emptied if its turn has come.
 const WORTH_WRITING: usize = 256 << 10;
@@ -15,9 +15,6 @@ const WORTH_WRITING: usize = 256 << 10;
 const FULL: usize = 4 << 20;
 /// The memory that the buffers in a backlog may take.
 const MOST_BACKLOG: usize = 6 << 20;
-/// This many threads would queue to write, so they only take their places in turn, and fill those later.
-/// For fewer, that costs more than it saves.
-const CROWD: usize = 8;
 /// Fewer bytes are not worth a gap, and more hold a large record, which must not linger in each thread.
 const GAPS: Range<usize> = 64 << 10..FULL + FULL / 4;
 
@@ -68,6 +65,7 @@ impl<'a> Outlet<'a> {
         Self { buffer: Vec::new(), output, turn, has_used_backlog: false, placed: Vec::new() }
     }
 
+    /// A crowd would queue to write, so it only takes its places in turn, and fills those later.
     fn is_in_crowd(&self) -> bool {
         self.turn.threads() >= CROWD && self.output.backlog().is_some()
     }

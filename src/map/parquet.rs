@@ -16,12 +16,12 @@ use super::expr::{Field, FieldColumns, listed};
 use super::heading::Schema;
 use super::json::value::write_field;
 use crate::error::{Error, Result};
-use crate::format::parquet::{Batch, ColumnReader, Member, ParquetFile, RowGroup};
+use crate::format::parquet::{Batch, ColumnReader, MOST_ROWS, Member, ParquetFile, RowGroup};
 use crate::io::input::Input;
 use crate::os::lock;
 use crate::record::blocks::Origin;
 use crate::record::cell::{Column, ColumnKind};
-use crate::record::columns::{Cells, ROWS};
+use crate::record::columns::Cells;
 use crate::record::{Counter, Reader, Sink, Source};
 
 /// A row group of twice this many rows, or more, is shared among threads.
@@ -162,7 +162,7 @@ impl Reader for Stretch<'_, '_> {
             let mut first = rows.start;
             while first < rows.end {
                 pass.context.tick()?;
-                let most = ROWS.min(rows.end - first);
+                let most = MOST_ROWS.min(rows.end - first);
                 let count =
                     columns.iter_mut().try_fold(most, |most, column| column.available().map(|it| it.min(most)))?;
                 let batches: Vec<_> = columns.iter_mut().map(|column| column.read(count)).try_collect()?;

@@ -10,6 +10,9 @@ use super::Context;
 use crate::error::{Error, Result};
 use crate::os::{self, limits, lock};
 
+/// From this many threads on, it is worth extra work to keep reading and writing out of their turns.
+pub const CROWD: usize = 8;
+
 /// One thread's part in the work.
 pub trait Lane {
     /// Takes the next stretch, and returns whether there was one. Only one thread at a time is in this call.

@@ -31,7 +31,7 @@ pub use batch::Batcher;
 pub use context::Context;
 pub use counters::{Counter, Counters};
 pub use excerpt::{Excerpt, visit};
-pub use lanes::{Lane, Turn, run_lanes};
+pub use lanes::{CROWD, Lane, Turn, run_lanes};
 pub use owned::Records;
 pub use pump::{MakeSink, drain, pump};
 pub use relay::{Forward, Relay, counted, relay, tap};

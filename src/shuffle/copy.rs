@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use super::Shuffle;
 use super::key_range::{Index, KeyRange};
 use super::page::Copier;
+use super::read_ahead::ReadAhead;
 use super::run::{Run, segments_of};
 use super::window::Windows;
 use crate::error::Result;
@@ -30,6 +31,7 @@ impl Shuffle {
                 index: Index::default(),
                 outlet,
                 held: None,
+                read_ahead: ReadAhead::default(),
             })
         })?;
         Ok(shared.largest_page.into_inner())
@@ -45,6 +47,7 @@ struct Shared<'a> {
 struct Copying<'s, 'a> {
     shared: &'s Shared<'a>,
     key_range: KeyRange,
+    read_ahead: ReadAhead<'a>,
     index: Index,
     outlet: Outlet<'s>,
     /// Kept locked while the key range has a large record.
@@ -55,12 +58,14 @@ impl Lane for Copying<'_, '_> {
     fn claim(&mut self) -> Result<bool> {
         let mut windows = lock(&self.shared.windows);
         let found = windows.next(STRETCH, &mut self.key_range)?;
+        self.read_ahead = windows.take_read_ahead();
         self.held = self.key_range.is_large.then_some(windows);
         Ok(found)
     }
 
     fn work(&mut self) -> Result<()> {
         let _held = self.held.take();
+        self.read_ahead.read();
         let mut copier = Copier::default();
         let outlet = &mut self.outlet;
         self.index.visit(

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::Shuffle;
 use super::key_range::{Index, KeyRange};
+use super::read_ahead::ReadAhead;
 use super::run::Run;
 use super::window::Windows;
 use super::wrap::{Packing, unwrap};
@@ -78,6 +79,7 @@ impl Source for Merge<'_> {
             key_range: KeyRange::default(),
             size: 0,
             held: None,
+            read_ahead: ReadAhead::default(),
             index: Index::default(),
             last_key: None,
         })
@@ -91,6 +93,7 @@ struct MergeReader<'m, 'a> {
     /// Kept locked while a group goes on past the key range, so that this reader gets the rest too,
     /// and while the key range has a large record, so that no other thread loads one.
     held: Option<MutexGuard<'m, Windows<'a>>>,
+    read_ahead: ReadAhead<'a>,
     index: Index,
     /// For `unique`: the sort key of the last record given.
     last_key: Option<Vec<u8>>,
@@ -105,11 +108,13 @@ impl Reader for MergeReader<'_, '_> {
         }
         self.size = size;
         let found = windows.next(size, &mut self.key_range)?;
+        self.read_ahead = windows.take_read_ahead();
         self.held = (self.group_goes_on() || self.key_range.is_large).then_some(windows);
         Ok(found)
     }
 
     fn emit(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.read_ahead.read();
         self.emit_piece(sink).inspect_err(|_| self.held = None)?;
         while self.group_goes_on() && self.claim(self.size)? {
             self.emit_piece(sink).inspect_err(|_| self.held = None)?;

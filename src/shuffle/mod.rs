@@ -21,6 +21,7 @@ mod merge;
 mod page;
 mod radix;
 pub mod ranges;
+mod read_ahead;
 mod repeats;
 mod run;
 mod sort;

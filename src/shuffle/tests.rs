@@ -49,6 +49,17 @@ fn lines<'a>(records: impl IntoIterator<Item = &'a (String, usize)>) -> String {
     records.into_iter().map(|(key, value)| format!("{key}\t{value}\n")).collect()
 }
 
+#[test]
+fn a_crowd_merges_spills_that_it_reads_ahead() {
+    let mut records = (0..300_000).map(|index| (format!("key {}", index * 7919 % 50_021), index)).collect_vec();
+    let (shuffle, input) = (shuffle(1 << 30, crate::record::CROWD), source(&lines(&records)));
+    let rule = SpillRule { buffer: 3 << 20, ..SpillRule::default() };
+    let sorted = shuffle.collect(&rule, None, |sink| drain(&input, sink)).unwrap();
+    assert!(sorted.runs.iter().filter(|run| run.is_on_disk()).count() > 2);
+    records.sort();
+    assert!(text_of(&sorted.partition(0), shuffle.threads) == lines(&records));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(40))]
 

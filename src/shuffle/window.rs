@@ -2,22 +2,22 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::{Arc, Mutex};
 
 use super::Shuffle;
 use super::key_range::KeyRange;
 use super::page::{PAGE_SIZE, PageBuilder, SharedKey, Slice};
+use super::read_ahead::{ReadAhead, RunReader};
 use super::run::{Block, Run, Store, Unread, whole_pages};
 use super::wrap::Presorted;
 use crate::error::Result;
+use crate::os::lock;
 use crate::os::simd::compare;
 use crate::record::{Record, Sink, Source, large};
 
 /// Where the pages of one sorted sequence come from.
 enum Feed<'a> {
-    Run {
-        run: &'a Run,
-        unread: Unread,
-    },
+    Run(Arc<Mutex<RunReader<'a>>>),
     /// The rest of a run in memory that is not needed again, and the offset of its next page.
     Spent {
         blocks: VecDeque<Block>,
@@ -33,8 +33,7 @@ impl Feed<'_> {
     /// Adds the next pages to `window`; none at the end.
     fn load(&mut self, window: &mut VecDeque<Slice>) -> Result<()> {
         match self {
-            Self::Run { unread, .. } if unread.bytes.is_empty() => Ok(()),
-            Self::Run { run, unread } => run.read(unread, window),
+            Self::Run(reader) => lock(reader).load(window),
             Self::Spent { blocks, offset } => {
                 *offset = blocks.front().map_or(*offset, |block| block.read(*offset, window));
                 blocks.pop_front_if(|block| block.end() == *offset);
@@ -90,6 +89,8 @@ pub struct Windows<'a> {
     largest_piece: usize,
     /// A page that weighs more has a large record.
     large_page: usize,
+    /// `None` if nothing is read early.
+    read_ahead: Option<ReadAhead<'a>>,
 }
 
 impl<'a> Windows<'a> {
@@ -104,13 +105,13 @@ impl<'a> Windows<'a> {
                 run.segments.clear();
                 Some(Feed::Spent { blocks: std::mem::take(blocks).into(), offset: 0 })
             }
-            Store::Disk(_) => Some(Feed::Run { unread: Unread::of(run.segment(0)?), run }),
+            Store::Disk(_) => Some(Feed::Run(RunReader::shared(run, Unread::of(run.segment(0)?)))),
         };
         Self::new(runs.iter_mut().filter_map(feed), shuffle)
     }
 
     pub fn of_unread(rests: impl Iterator<Item = (&'a Run, Unread)>, shuffle: &Shuffle) -> Self {
-        Self::new(rests.map(|(run, unread)| Feed::Run { run, unread }), shuffle)
+        Self::new(rests.map(|(run, unread)| Feed::Run(RunReader::shared(run, unread))), shuffle)
     }
 
     pub fn of_sources(sources: &'a [&'a dyn Source], shuffle: &Shuffle) -> Self {
@@ -119,8 +120,10 @@ impl<'a> Windows<'a> {
     }
 
     fn new(feeds: impl Iterator<Item = Feed<'a>>, shuffle: &Shuffle) -> Self {
+        let runs: Vec<_> = feeds.map(|feed| (feed, VecDeque::new())).collect();
         Self {
-            runs: feeds.map(|feed| (feed, VecDeque::new())).collect(),
+            read_ahead: ReadAhead::is_worthwhile(runs.len(), shuffle).then(ReadAhead::default),
+            runs,
             frontier: BinaryHeap::new(),
             started: false,
             largest_piece: shuffle.largest_piece(),
@@ -138,6 +141,11 @@ impl<'a> Windows<'a> {
         self.cut(key_range);
         key_range.is_large = key_range.slices.iter().any(|slice| self.is_large(slice));
         Ok(!self.frontier.is_empty() || key_range.runs > 0)
+    }
+
+    /// What the thread that has claimed a key range should read, once it has let go of these windows.
+    pub fn take_read_ahead(&mut self) -> ReadAhead<'a> {
+        self.read_ahead.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     fn is_large(&self, slice: &Slice) -> bool {
@@ -179,6 +187,9 @@ impl<'a> Windows<'a> {
         let (feed, window) = &mut self.runs[run];
         let held = window.len();
         feed.load(window)?;
+        if let (Feed::Run(reader), Some(read_ahead)) = (feed, &mut self.read_ahead) {
+            read_ahead.0.push(reader.clone());
+        }
         if let Some(last) = window.range(held..).next_back() {
             self.frontier.push(Reverse((last.shared_last_key(), run)));
         }

@@ -9,7 +9,10 @@ use super::meaning::Meaning;
 use super::nested::Nested;
 use super::schema::{Member, Shape};
 use crate::error::{Error, Result, quoted};
-use crate::record::columns::{OwnedCells, ROWS};
+use crate::record::columns::{self, OwnedCells};
+
+/// Rows in a batch. They take so little work that the usual number would not pay for setting one up.
+pub const MOST_ROWS: usize = 2 * columns::ROWS;
 
 /// Reads a column forwards, and keeps its place and its buffers from one stretch of rows to the next.
 pub struct ColumnReader {
@@ -56,8 +59,8 @@ impl ColumnReader {
     #[inline]
     pub fn available(&mut self) -> Result<usize> {
         match &mut self.decoder {
-            Decoder::Flat(flat) => Ok(flat.available().map_err(|fault| self.place.error(fault))?.min(ROWS)),
-            Decoder::Nested(_) => Ok(ROWS),
+            Decoder::Flat(flat) => Ok(flat.available().map_err(|fault| self.place.error(fault))?.min(MOST_ROWS)),
+            Decoder::Nested(_) => Ok(MOST_ROWS),
         }
     }
 

@@ -22,7 +22,7 @@ mod schema;
 mod share;
 mod write;
 
-pub use column::{Batch, ColumnReader};
+pub use column::{Batch, ColumnReader, MOST_ROWS};
 pub use file::{ParquetFile, RowGroup};
 pub use schema::Member;
 pub use share::{FILE_OF_TASK, inputs_of};
