@@ -11,7 +11,7 @@ use super::operation::{Function, Operation};
 use super::partial::{self, Format};
 use super::values::Values;
 use super::{Aggregation, join};
-use crate::decimal::{Decimal, MAX_DIGITS, NotDecimal, Plain, is_missing};
+use crate::decimal::{Decimal, MAX_DIGITS, NotDecimal, Plain, Uniform, is_missing};
 use crate::error::{Error, Result, quoted};
 use crate::key::separator;
 use crate::os::simd;
@@ -191,7 +191,8 @@ impl<'a> ValueReader<'a> {
         }
         let texts = values.texts.to_mut();
         texts.extend(records.iter().map(|record| record.value));
-        Plain::parse_column(texts, values.plain.to_mut())
+        values.uniform = Uniform::of_texts(texts);
+        values.uniform.is_some() || Plain::parse_column(texts, values.plain.to_mut())
     }
 
     /// Reads the values of `records` up to the first that is bad or a state.

@@ -22,6 +22,7 @@ impl Values<'_> {
     pub fn clear(&mut self) {
         self.texts.to_mut().clear();
         self.plain.to_mut().clear();
+        self.uniform = None;
         self.unusual.clear();
         self.moments.clear();
     }

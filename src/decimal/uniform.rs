@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
-use super::{Decimal, Plain};
+use super::{Decimal, Plain, whole_numbers};
 use crate::os::simd::widest;
 
 /// Any decimal of this many digits is the shortest one for the double that is nearest to it.
@@ -18,6 +18,13 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 pub struct Uniform<'a> {
     pub units: Cow<'a, [i64]>,
     pub scale: Scale,
+}
+
+impl Uniform<'static> {
+    /// `None` unless all `texts` are short whole numbers.
+    pub fn of_texts(texts: &[&[u8]]) -> Option<Self> {
+        Some(Self { units: whole_numbers(texts)?.into(), scale: Scale::Exactly(0) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{BATCH, Record};
-use crate::decimal::{Decimal, Plain, Scale, Uniform, is_missing, whole_numbers};
+use crate::decimal::{Decimal, Plain, Scale, Uniform, is_missing};
 use crate::error::Result;
 use crate::os::simd::{append, are_below, join, widest};
 
@@ -65,7 +65,7 @@ impl<'a> Cells<'a> {
     /// The same numbers, if it is quick to tell that they share a scale.
     pub fn uniform(self, rows: usize) -> Option<Uniform<'a>> {
         match self {
-            Self::Texts(texts) => Some(Uniform { units: whole_numbers(texts)?.into(), scale: Scale::Exactly(0) }),
+            Self::Texts(texts) => Uniform::of_texts(texts),
             Self::Numbers(_) => None,
             Self::Uniform(units, scale) => Some(Uniform { units: units.into(), scale }),
             Self::Coded(codes, dictionary) => {
