@@ -62,19 +62,24 @@ impl Front for BeforeSort<'_> {
         let Shuffle { memory, threads, context, .. } = self.shuffle;
         let bypass = if self.aggregation.operations.depend_on_order() { usize::MAX } else { 0 };
         Box::new(Combiner {
-            groups: Groups::new(self.aggregation, Audience::ThisProcess, context),
             before_sort: Some(self),
             bypass,
-            ..Combiner::new(self.aggregation, memory / threads, context, sink)
+            ..Combiner::new(self.aggregation, Audience::ThisProcess, memory / threads, context, sink)
         })
     }
 }
 
 impl<'a, 's> Combiner<'a, 's> {
-    pub fn new(aggregation: &'a Aggregation, memory: usize, context: &Context, output: Box<dyn Sink + 's>) -> Self {
+    pub fn new(
+        aggregation: &'a Aggregation,
+        audience: Audience,
+        memory: usize,
+        context: &Context,
+        output: Box<dyn Sink + 's>,
+    ) -> Self {
         Self {
             aggregation,
-            groups: Groups::new(aggregation, Audience::Anyone, context),
+            groups: Groups::new(aggregation, audience, context),
             memory: memory.min(1 << 30),
             before_sort: None,
             absorbed: 0,

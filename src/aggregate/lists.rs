@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::column::{CACHED, Columns};
 use super::partial::Audience;
 use super::reader::ValueReader;
-use super::values::Values;
+use super::states::Rows;
 use crate::decimal::{Plain, Uniform};
 use crate::error::Result;
 
@@ -90,17 +90,12 @@ impl Lists {
         self.0.iter().any(|lane| lane.has_last_batch && lane.columns.contains(&column))
     }
 
-    /// Adds rows to some of a table's `size` groups, where that is of use and their values allow it.
-    pub fn add<'v, 'r: 'v>(
-        &mut self,
-        columns: &mut Columns,
-        values_of: impl Fn(usize) -> &'v Values<'r>,
-        groups: &[u32],
-        size: usize,
-    ) -> Result<()> {
+    /// Takes the numbers of `rows` where that is of use and their values allow it.
+    pub fn add(&mut self, columns: &mut Columns, rows: Rows) -> Result<()> {
+        let Rows { groups, table_size: size, .. } = rows;
         for lane in &mut self.0 {
             let memory: usize = lane.columns.iter().map(|&column| columns.0[column].size()).sum();
-            let values = values_of(lane.columns[0]);
+            let values = rows.values_of(lane.columns[0]);
             lane.has_last_batch = size >= LEAST_GROUPS
                 && memory + lane.kept_size + size_of_val(&lane.rows[..]) > CACHED
                 && match values.uniform {

@@ -53,6 +53,6 @@ pub struct Aggregation {
 impl Aggregation {
     /// A sink that writes records to `output` on which the reducer gives the same results.
     pub fn combiner<'a>(&'a self, memory: usize, context: &Context, output: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        Box::new(combine::Combiner::new(self, memory, context, output))
+        Box::new(combine::Combiner::new(self, partial::Audience::Anyone, memory, context, output))
     }
 }

@@ -12,6 +12,22 @@ use crate::error::Result;
 /// Groups get their lists this many at a time, so that each can take the memory of those that have been written.
 const SETTLED_AT_ONCE: usize = 32;
 
+/// Rows on their way into a table.
+#[derive(Clone, Copy)]
+pub struct Rows<'v, 'r> {
+    by_column: &'v dyn Fn(usize) -> &'v Values<'r>,
+    /// The group of each row.
+    pub groups: &'v [u32],
+    /// How many groups the table has.
+    pub table_size: usize,
+}
+
+impl<'v, 'r> Rows<'v, 'r> {
+    pub fn values_of(self, column: usize) -> &'v Values<'r> {
+        (self.by_column)(column)
+    }
+}
+
 pub struct States<'a> {
     /// A group's are whole only after [`settle`](Self::settle).
     pub columns: Columns<'a>,
@@ -40,11 +56,11 @@ impl<'a> States<'a> {
 
     /// Adds the `values` of each reading to the rows' `groups`.
     pub fn add(&mut self, reader: &ValueReader, values: &[Values], groups: &[u32]) -> Result<()> {
-        let Self { columns, subtotals, lists, groups: size, .. } = self;
-        let values_of = |column| reader.of_column(values, column);
-        subtotals.add(columns, values_of, groups, *size);
-        lists.add(columns, values_of, groups, *size)?;
-        columns.add(groups, |it| (!subtotals.has_taken(it) && !lists.has_taken(it)).then(|| values_of(it)))
+        let rows = Rows { by_column: &|column| reader.of_column(values, column), groups, table_size: self.groups };
+        let Self { columns, subtotals, lists, .. } = self;
+        subtotals.add(columns, rows);
+        lists.add(columns, rows)?;
+        columns.add(groups, |it| (!subtotals.has_taken(it) && !lists.has_taken(it)).then(|| rows.values_of(it)))
     }
 
     /// Completes the accumulators up to those of `group`. No rows are added from here on.
@@ -53,9 +69,11 @@ impl<'a> States<'a> {
         if group < self.settled {
             return Ok(());
         }
+        if self.settled == 0 {
+            self.subtotals.settle(&mut self.columns);
+        }
         let groups = self.settled..self.groups.min(group + SETTLED_AT_ONCE);
         self.settled = groups.end;
-        self.subtotals.settle(&mut self.columns);
         self.lists.settle(&mut self.columns, groups, self.groups)
     }
 }

@@ -7,14 +7,13 @@ use std::borrow::Cow;
 
 use super::column::{AHEAD, CACHED, Columns};
 use super::partial::Audience;
+use super::states::Rows;
 use super::values::Values;
-use crate::decimal::{Decimal, Plain, Scale, Uniform, magnitude};
+use crate::decimal::{Decimal, MOST_SMALL_DECIMALS, Plain, Scale, Uniform, magnitude};
 use crate::os::simd::{prefetch, widest};
 
 /// What a word can take before it is moved into its accumulator.
 const ROOM: u64 = 1 << 62;
-/// With more decimals, few numbers would fit.
-const MOST_DECIMALS: u32 = 18;
 
 /// What an operation needs to know of many numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,7 +99,7 @@ impl Lane {
     fn terms<'v>(&self, values: &'v Values, rows: usize, is_counted: bool) -> Result<Terms<'v>, Misfit> {
         let own = Form::of(values, rows);
         let is_padded = matches!(values.uniform, Some(Uniform { scale: Scale::AtMost(_), .. }));
-        if own.most > MOST_DECIMALS || is_padded && self.decimals_matter {
+        if own.most > MOST_SMALL_DECIMALS || is_padded && self.decimals_matter {
             return Err(Misfit::Unusual);
         }
         let so_far = self.form.unwrap_or(own);
@@ -228,21 +227,16 @@ impl Subtotals {
         self.lanes.iter().any(|lane| lane.column == column)
     }
 
-    /// Adds rows to some of a table's `size` groups, for those columns whose values allow it.
-    pub fn add<'v, 'r: 'v>(
-        &mut self,
-        columns: &mut Columns,
-        values_of: impl Fn(usize) -> &'v Values<'r>,
-        groups: &[u32],
-        size: usize,
-    ) {
-        if groups.is_empty() {
+    /// Takes the numbers of `rows` for those columns whose values allow it.
+    pub fn add(&mut self, columns: &mut Columns, rows: Rows) {
+        let groups = rows.groups;
+        if groups.is_empty() || self.lanes.is_empty() {
             return;
         }
-        let all_terms = self.make_fit(columns, &values_of, groups.len());
+        let all_terms = self.make_fit(columns, rows);
         let (is_counted, width) = (self.is_counted(), self.width());
         self.rows += groups.len();
-        self.words.resize(size * width, 0);
+        self.words.resize(rows.table_size * width, 0);
         self.ones.resize(self.ones.len().max(groups.len()), 1);
         let are_fetched = self.size() <= CACHED;
         let mut targets = Targets { words: &mut self.words, width, groups, are_fetched };
@@ -253,7 +247,7 @@ impl Subtotals {
             lane.room = terms.room_left;
             let marks = terms.lane.marks(is_counted);
             if marks > 0 {
-                targets.add_marked(offset, terms, values_of(lane.column), marks);
+                targets.add_marked(offset, terms, rows.values_of(lane.column), marks);
             }
             bare.push((marks == 0).then_some(&terms.units[..]));
         }
@@ -272,15 +266,10 @@ impl Subtotals {
     }
 
     /// Widens, empties or drops lanes until all can take a batch, and returns their terms.
-    fn make_fit<'v, 'r: 'v>(
-        &mut self,
-        columns: &mut Columns,
-        values_of: impl Fn(usize) -> &'v Values<'r>,
-        rows: usize,
-    ) -> Vec<Terms<'v>> {
+    fn make_fit<'v>(&mut self, columns: &mut Columns, rows: Rows<'v, '_>) -> Vec<Terms<'v>> {
         let mut all_terms = Vec::with_capacity(self.lanes.len());
         while let Some(lane) = self.lanes.get(all_terms.len()) {
-            match lane.terms(values_of(lane.column), rows, self.is_counted()) {
+            match lane.terms(rows.values_of(lane.column), rows.groups.len(), self.is_counted()) {
                 Ok(terms) => all_terms.push(terms),
                 Err(misfit) => {
                     // Words that fill up sooner than this cost more to settle than they save.

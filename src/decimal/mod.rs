@@ -1,9 +1,9 @@
 //! Exact decimal numbers of any size.
 
 mod plain;
+mod short;
 mod text;
 mod uniform;
-mod whole;
 
 use std::cmp::Ordering;
 use std::ops::{Add, AddAssign, Mul, Neg, Sub};
@@ -14,12 +14,13 @@ use num_traits::{Signed, ToPrimitive, Zero};
 pub use plain::Plain;
 pub use text::{MAX_DIGITS, NotDecimal, is_missing};
 pub use uniform::{EXACT_DIGITS, Scale, Uniform, magnitude};
-pub use whole::whole_numbers;
 
-const POWERS_OF_TEN: [i64; 19] = {
-    let mut powers = [1; 19];
+/// With more decimals, no number from 1 on would fit in a word.
+pub const MOST_SMALL_DECIMALS: u32 = 18;
+const POWERS_OF_TEN: [i64; MOST_SMALL_DECIMALS as usize + 1] = {
+    let mut powers = [1; _];
     let mut index = 1;
-    while index < 19 {
+    while index < powers.len() {
         powers[index] = powers[index - 1] * 10;
         index += 1;
     }

@@ -1,12 +1,14 @@
 //! The usual kind of number, in a form that a loop over a column can use.
 
+use super::short::{self, append_single_digits};
 use super::text::eight_digits;
-use super::whole::append_single_digits;
 use super::{Decimal, POWERS_OF_TEN};
 use crate::os::simd::{first_16, widest};
 
 /// A one in each byte.
 pub(super) const EACH: u64 = u64::MAX / 255;
+/// What becomes of a point where digits become their values.
+pub(super) const POINT: u64 = (b'.' ^ b'0') as u64;
 
 /// `units / 10^scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,13 +66,13 @@ impl Plain {
 
     /// The text of each number, which is printed into `buffer`.
     pub fn print_column<'b>(numbers: &[Self], buffer: &'b mut Vec<u8>) -> Vec<&'b [u8]> {
-        buffer.clear();
-        if numbers.iter().fold(true, |all, it| all & (it.scale == 0) & (0..100_000_000).contains(&it.units)) {
-            buffer.extend(numbers.iter().flat_map(|number| eight_digits(number.units as u64).to_le_bytes()));
-            let zeros =
-                |word: [u8; 8]| ((u64::from_le_bytes(word) ^ 0x3030_3030_3030_3030) | 1 << 56).trailing_zeros() / 8;
-            return buffer.as_chunks().0.iter().map(|word| &word[zeros(*word) as usize..]).collect();
+        if let Some(&Self { scale, .. }) = numbers.first()
+            && numbers.iter().all(|number| number.scale == scale)
+            && let Some(point) = short::print(numbers.iter().map(|number| number.units), scale, buffer)
+        {
+            return short::printed(buffer, point);
         }
+        buffer.clear();
         if numbers.iter().fold(true, |all, it| all & (it.scale < 8) & (it.units.unsigned_abs() < 100_000_000)) {
             buffer.resize(16 * numbers.len(), 0);
             buffer.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(slot, number)| number.print_short(slot));
@@ -152,7 +154,6 @@ fn parse_each(texts: &[&[u8]], numbers: &mut [Plain]) -> bool {
 /// Reads up to 8 digits and a point at once, with no branch on their number.
 #[inline(always)]
 fn parse_word(text: &[u8], negative: bool) -> Option<(i64, u32)> {
-    const POINT: u64 = (b'.' ^ b'0') as u64;
     let word = u128::from_le_bytes(first_16(text)) as u64;
     // Digit values, the last one in the top byte, with zeros before them and for a minus.
     let mut digits = (word ^ (EACH * 0x30) ^ (u64::from(negative) * u64::from(b'-' ^ b'0'))) << (64 - 8 * text.len());

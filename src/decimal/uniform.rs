@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
-use super::{Decimal, Plain, whole_numbers};
+use super::{Decimal, POWERS_OF_TEN, Plain, short};
 use crate::os::simd::widest;
 
 /// Any decimal of this many digits is the shortest one for the double that is nearest to it.
@@ -18,13 +18,6 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 pub struct Uniform<'a> {
     pub units: Cow<'a, [i64]>,
     pub scale: Scale,
-}
-
-impl Uniform<'static> {
-    /// `None` unless all `texts` are short whole numbers.
-    pub fn of_texts(texts: &[&[u8]]) -> Option<Self> {
-        Some(Self { units: whole_numbers(texts)?.into(), scale: Scale::Exactly(0) })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +57,35 @@ impl Scale {
                 |_| if scale < 8 { trimmed(units, scale, [4, 2, 1]) } else { trimmed(units, scale, [8, 4, 2, 1]) },
             ),
         }
+    }
+
+    /// The text of each number, which is printed into `buffer`.
+    pub fn print_column<'b>(self, units: &[i64], buffer: &'b mut Vec<u8>) -> Vec<&'b [u8]> {
+        match self {
+            Self::Exactly(scale) if let Some(point) = short::print(units.iter().copied(), scale, buffer) => {
+                short::printed(buffer, point)
+            }
+            _ => Plain::print_column(&self.numbers(units), buffer),
+        }
+    }
+
+    /// The sum of the lengths of the [`padded`](Self::padded) numbers' texts, and a length that none exceeds.
+    pub fn text_lengths(self, units: &[i64]) -> (usize, usize) {
+        widest(
+            #[inline(always)]
+            |_| {
+                let greatest = magnitude(units.iter().copied()) + 1;
+                let (shortest, minuses) = (self.padded(0).text_length(), units.iter().filter(|&&it| it < 0).count());
+                let (mut sum, mut longest) = (units.len() * shortest + minuses, shortest + 1);
+                for &power in POWERS_OF_TEN.iter().skip(self.decimals() as usize + 1) {
+                    if power as u64 <= greatest {
+                        sum += units.iter().map(|it| usize::from(it.unsigned_abs() >= power as u64)).sum::<usize>();
+                        longest += 1;
+                    }
+                }
+                (sum, longest)
+            },
+        )
     }
 
     /// The float nearest to each number, if they are short enough for one division to give that.

@@ -23,13 +23,19 @@ pub struct Aligned {
     begun: Vec<u8>,
     /// Where the space ends that has been found for it.
     reserved: u64,
-    /// Where the space ends that is ready for gaps, and any window on it.
-    for_gaps: (u64, Option<Arc<FileWindow>>),
+    for_gaps: Space,
+}
+
+/// The part of a file that is ready for gaps.
+#[derive(Default)]
+struct Space {
+    end: u64,
+    window: Option<Arc<FileWindow>>,
 }
 
 impl Aligned {
     pub fn new(file: File) -> Self {
-        Self { file: Arc::new(file), offset: 0, begun: Vec::new(), reserved: 0, for_gaps: (0, None) }
+        Self { file: Arc::new(file), offset: 0, begun: Vec::new(), reserved: 0, for_gaps: Space::default() }
     }
 
     /// Asks for the space up to `end` and beyond, and returns whether the file has it.
@@ -65,7 +71,7 @@ impl Write for Aligned {
     /// Writes the last piece as far as it goes, and gives back the space after it.
     fn flush(&mut self) -> io::Result<()> {
         self.file.write_all_at(&self.begun, self.offset)?;
-        self.for_gaps = (0, None);
+        self.for_gaps = Space::default();
         if std::mem::take(&mut self.reserved) > 0 {
             self.file.set_len(self.offset + self.begun.len() as u64)
         } else {
@@ -83,14 +89,14 @@ impl Encoder for Aligned {
         self.file.write_all_at(&self.begun, self.offset)?;
         let offset = self.offset + self.begun.len() as u64;
         let end = offset + length as u64;
-        if end > self.for_gaps.0 {
+        if end > self.for_gaps.end {
             let has_space = self.reserve_past(end) && self.file.set_len(self.reserved).is_ok();
             let window = has_space.then(|| FileWindow::new(&self.file, offset..self.reserved)).flatten();
-            self.for_gaps = (self.reserved, window.map(Arc::new));
+            self.for_gaps = Space { end: self.reserved, window: window.map(Arc::new) };
         }
         self.begun.clear();
         self.offset = end;
-        Ok(Some(Gap { file: self.file.clone(), offset, window: self.for_gaps.1.clone() }))
+        Ok(Some(Gap { file: self.file.clone(), offset, window: self.for_gaps.window.clone() }))
     }
 }
 

@@ -71,9 +71,7 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        if !self.placed.is_empty() {
-            self.fill_gaps()?;
-        }
+        self.fill_gaps()?;
         // A thread whose turn has not come would have to wait, so it lets its buffer grow further first.
         let may_write_early = || !self.is_in_crowd() && self.turn.has_come();
         let is_due = self.buffer.len() >= FULL || self.buffer.len() >= WORTH_WRITING && may_write_early();
@@ -110,7 +108,7 @@ impl<'a> Outlet<'a> {
         let next = || lock(backlog).take_up_to(stretch);
         while let Some(bytes) = next() {
             if let Some(emptied) = self.write_or_place(bytes)? {
-                lock(backlog).keep_spare(emptied);
+                self.recycle(emptied);
             }
         }
         Ok(())
@@ -130,18 +128,20 @@ impl<'a> Outlet<'a> {
         Ok(Some(bytes))
     }
 
+    fn recycle(&self, emptied: Vec<u8>) {
+        self.output.backlog().inspect(|backlog| lock(backlog).keep_spare(emptied));
+    }
+
     /// The thread gets its buffer back, and moves into that what it has collected since.
     fn fill_gaps(&mut self) -> Result<()> {
         for (later, (gap, mut bytes)) in std::mem::take(&mut self.placed).into_iter().rev().enumerate() {
             self.output.fill(gap, &bytes)?;
             bytes.clear();
-            match self.output.backlog() {
-                _ if later == 0 && bytes.capacity() > self.buffer.capacity() => {
-                    bytes.extend_from_slice(&self.buffer);
-                    self.buffer = bytes;
-                }
-                Some(backlog) => lock(backlog).keep_spare(bytes),
-                None => {}
+            if later == 0 && bytes.capacity() > self.buffer.capacity() {
+                bytes.extend_from_slice(&self.buffer);
+                self.buffer = bytes;
+            } else {
+                self.recycle(bytes);
             }
         }
         Ok(())

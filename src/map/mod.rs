@@ -318,7 +318,10 @@ impl<'m> Parser for Pass<'m> {
 
     fn parse(&self, text: &Text, state: &InputState, sink: &mut dyn Sink) -> Result<()> {
         let Some(binding) = &state.binding else { return Ok(()) };
-        self.count_lines(text.bytes);
+        // A table counts its lines as it finds its rows.
+        if !matches!(self.mapper.cutter, Cutter::Table(_)) {
+            self.count_lines(text.bytes);
+        }
         let mut emitter = Emitter::new(self, binding, text, sink);
         match &self.mapper.cutter {
             Cutter::Words(words) => words.cut(text.bytes, &mut emitter),

@@ -34,7 +34,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Texts(texts) => texts.into(),
             Self::Numbers(numbers) => Plain::print_column(numbers, buffer).into(),
-            Self::Uniform(units, scale) => Plain::print_column(&scale.numbers(units), buffer).into(),
+            Self::Uniform(units, scale) => scale.print_column(units, buffer).into(),
             Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code)).collect(),
             Self::Constant(text) => vec![text; rows].into(),
         }
@@ -45,7 +45,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Texts(texts) => OwnedCells::Texts(picked(texts, rows)),
             Self::Numbers(numbers) => OwnedCells::Numbers(picked(numbers, rows).into()),
-            Self::Uniform(units, scale) => OwnedCells::Uniform(picked(units, rows), scale),
+            Self::Uniform(units, scale) => OwnedCells::Uniform(picked(units, rows).into(), scale),
             Self::Coded(codes, dictionary) => OwnedCells::Coded(picked(codes, rows), dictionary),
             Self::Constant(_) => OwnedCells::Borrowed(self),
         }
@@ -84,6 +84,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Texts(texts) => texts.iter().map(|text| text.len()).fold((0, 0), add),
             Self::Numbers(numbers) => numbers.iter().map(|number| number.text_length()).fold((0, 0), add),
+            Self::Uniform(units, scale @ Scale::Exactly(_)) => scale.text_lengths(units),
             Self::Uniform(units, scale) => Cells::Numbers(&scale.numbers(units)).lengths(rows),
             Self::Coded(codes, dictionary) => codes.iter().map(|&code| dictionary.text(code).len()).fold((0, 0), add),
             Self::Constant(text) => (rows * text.len(), text.len()),
@@ -96,7 +97,7 @@ pub enum OwnedCells<'a> {
     Borrowed(Cells<'a>),
     Texts(Vec<&'a [u8]>),
     Numbers(Cow<'a, [Plain]>),
-    Uniform(Vec<i64>, Scale),
+    Uniform(Cow<'a, [i64]>, Scale),
     Coded(Vec<u32>, &'a Dictionary),
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::columns::{Cells, OwnedCells, decoded, joined, rows_where};
 use super::key_table::{ABSENT, KeyTable};
-use crate::decimal::{Scale, whole_numbers};
+use crate::decimal::{Scale, Uniform};
 use crate::os::simd::are_below;
 
 /// More combinations than this would take longer to forget than they save.
@@ -48,29 +48,28 @@ impl Coding {
     }
 }
 
-/// The same `keys` with whole numbers in place of texts, if all texts are such.
-fn as_codes<'k>(keys: &[Cells<'k>]) -> Option<Vec<OwnedCells<'k>>> {
+/// The same `keys` with numbers in place of texts, if all texts are whole numbers.
+fn as_numbers<'k>(keys: &[Cells<'k>]) -> Option<Vec<OwnedCells<'k>>> {
     let convert = |&cells| match cells {
-        Cells::Texts(texts) => Some(OwnedCells::Uniform(whole_numbers(texts)?, Scale::Exactly(0))),
+        Cells::Texts(texts) => Uniform::of_texts(texts).map(|it| OwnedCells::Uniform(it.units, it.scale)),
         _ => Some(OwnedCells::Borrowed(cells)),
     };
-    // A look at the first row spares reading one column in vain where a later one has words.
-    let starts_well =
-        |cells: &Cells| !matches!(cells, Cells::Texts([first, ..]) if !first.iter().all(u8::is_ascii_digit));
-    keys.iter().all(starts_well).then(|| keys.iter().map(convert).collect())?
+    // A look at the first row spares reading one column in vain where a later one has no codes.
+    let may_be_coded = |cells: &Cells| match cells {
+        Cells::Texts([first, ..]) => first.iter().all(u8::is_ascii_digit),
+        _ => !matches!(cells, Cells::Constant(_)),
+    };
+    keys.iter().all(may_be_coded).then(|| keys.iter().map(convert).collect())?
 }
 
 impl KeyColumns {
     /// Gives each row the number that its key has in `table`.
     pub fn number(&mut self, keys: &[Cells], rows: usize, table: &mut KeyTable) -> Vec<u32> {
-        let has_texts = keys.iter().any(|cells| matches!(cells, Cells::Texts(_)));
-        let [at_first, for_each] = COMBINATIONS_OF_TEXTS;
-        let most = MOST_COMBINATIONS.min(if has_texts { at_first + for_each * table.len() } else { usize::MAX });
-        let codes = (!has_texts || self.refused <= most).then(|| as_codes(keys)).flatten();
-        let codes = codes.as_ref().map(|codes| codes.iter().map(OwnedCells::cells).collect_vec());
-        let Some(places) = codes.and_then(|codes| self.places(&codes, rows, most)) else {
-            return self.look_up(keys, rows, table);
+        let places = match keys.iter().any(|cells| matches!(cells, Cells::Texts(_))) {
+            true => self.places_of_texts(keys, rows, table.len()).map(Cow::Owned),
+            false => self.places(keys, rows, MOST_COMBINATIONS),
         };
+        let Some(places) = places else { return self.look_up(keys, rows, table) };
         let mut numbers = decoded(&places, &self.numbers);
         if !are_below(&numbers, ABSENT) {
             let new_rows = rows_where(numbers.iter().map(|&number| number == ABSENT));
@@ -88,6 +87,14 @@ impl KeyColumns {
         let mut numbers = vec![0; rows];
         table.number(&joined(keys, rows, &mut self.bytes), &mut numbers);
         numbers
+    }
+
+    /// The same as [`places`](Self::places) for keys with texts, while the table has so many `groups`.
+    fn places_of_texts(&mut self, keys: &[Cells], rows: usize, groups: usize) -> Option<Vec<u32>> {
+        let [at_first, for_each] = COMBINATIONS_OF_TEXTS;
+        let most = MOST_COMBINATIONS.min(at_first + for_each * groups);
+        let numbers = (self.refused <= most).then(|| as_numbers(keys))??;
+        self.places(&numbers.iter().map(OwnedCells::cells).collect_vec(), rows, most).map(Cow::into_owned)
     }
 
     /// The place of each row's combination in `numbers`, if the keys are coded and not too many.

@@ -4,13 +4,14 @@
 //! A batch is looked up in passes, each of which prefetches for the next.
 
 use std::hash::BuildHasher;
+use std::hint::cold_path;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
 use super::{BATCH, Record};
 use crate::os::release;
-use crate::os::simd::{first_16, matches_4, prefetch};
+use crate::os::simd::{first_16, matches_4, prefetch, widest};
 
 /// A key of up to 15 bytes, padded, with its length in the last byte. For a longer one: its place
 /// in the arena in the first word, and its hash under [`LONG`] in the second.
@@ -64,6 +65,18 @@ fn words(packed: Packed) -> (u64, u64) {
 
 fn from_words(first: u64, second: u64) -> Packed {
     (u128::from(second) << 64 | u128::from(first)).to_le_bytes()
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Seeds([u64; 3]);
+
+impl Seeds {
+    /// The hash of a packed key's words.
+    #[inline(always)]
+    fn hash(self, first: u64, second: u64) -> u32 {
+        let product = u128::from(first ^ self.0[0]) * u128::from(second ^ self.0[1]);
+        ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.0[2]) >> 32) as u32
+    }
 }
 
 /// Some records of a batch, listed without a branch.
@@ -130,13 +143,13 @@ pub struct KeyTable {
     keys: Vec<Packed>,
     arena: Vec<u8>,
     hasher: RandomState,
-    seeds: [u64; 3],
+    seeds: Seeds,
 }
 
 impl Default for KeyTable {
     fn default() -> Self {
         let hasher = RandomState::default();
-        let seeds = [1u8, 2, 3].map(|index| hasher.hash_one(index) | 1);
+        let seeds = Seeds([1u8, 2, 3].map(|index| hasher.hash_one(index) | 1));
         Self { buckets: vec![Bucket::default(); 256], keys: vec![NO_KEY], arena: Vec::new(), hasher, seeds }
     }
 }
@@ -230,30 +243,33 @@ impl KeyTable {
 
     pub fn find_one(&self, key: &[u8]) -> Option<u32> {
         let (first, second) = self.pack(key);
-        self.probe(key, from_words(first, second), self.hash(first, second)).ok()
+        self.probe(key, from_words(first, second), self.seeds.hash(first, second)).ok()
     }
 
     /// Gives most keys their numbers, and lists the others.
     #[inline(always)]
     fn look_up(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
         unsettled.indices.count = 0;
-        if self.len() < CACHED_KEYS {
-            self.look_up_each(records, groups, unsettled);
-        } else {
-            self.look_up_in_passes(records, groups, unsettled);
-        }
+        widest(
+            #[inline(always)]
+            |_| match self.len() {
+                ..CACHED_KEYS => self.look_up_each(records, groups, unsettled),
+                _ => self.look_up_in_passes(records, groups, unsettled),
+            },
+        );
     }
 
     /// For a table that is in the cache, where passes would only add work.
     #[inline(always)]
     fn look_up_each(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
-        let mask = self.buckets.len() - 1;
+        let (bucket_of, keys, seeds) = (self.first_bucket(), &self.keys[..], self.seeds);
         for (index, (record, group)) in records.iter().zip(groups).enumerate() {
             let (first, second) = self.pack(record.key());
-            let hash = self.hash(first, second);
-            let found = self.buckets[hash as usize & mask].guess(hash);
+            let hash = seeds.hash(first, second);
+            let found = bucket_of(hash).guess(hash);
             *group = found.wrapping_sub(1);
-            if words(self.keys[found as usize]) != (first, second) {
+            if words(keys[found as usize]) != (first, second) {
+                cold_path();
                 unsettled.indices.push_if(true, index);
                 unsettled.packed[index] = from_words(first, second);
                 unsettled.hashes[index] = hash;
@@ -264,27 +280,27 @@ impl KeyTable {
     #[inline(always)]
     fn look_up_in_passes(&self, records: &[impl Keyed], groups: &mut [u32], unsettled: &mut Unsettled) {
         let Unsettled { indices: unlikely, packed, hashes } = unsettled;
-        let mask = self.buckets.len() - 1;
+        let (bucket_of, keys, seeds) = (self.first_bucket(), &self.keys[..], self.seeds);
         for ((record, packed), hash) in records.iter().zip(&mut *packed).zip(&mut *hashes) {
             let (first, second) = self.pack(record.key());
             *packed = from_words(first, second);
-            *hash = self.hash(first, second);
-            prefetch(self.buckets.as_ptr().wrapping_add(*hash as usize & mask));
+            *hash = seeds.hash(first, second);
+            prefetch(bucket_of(*hash));
         }
         for (group, &hash) in groups.iter_mut().zip(&*hashes) {
-            *group = self.buckets[hash as usize & mask].guess(hash);
-            prefetch(self.keys.as_ptr().wrapping_add(*group as usize));
+            *group = bucket_of(hash).guess(hash);
+            prefetch(keys.as_ptr().wrapping_add(*group as usize));
         }
         // Most keys are short and have been guessed. The others are listed without a branch.
         let mut missed = Indices::default();
         for (index, (group, packed)) in groups.iter_mut().zip(&*packed).enumerate() {
-            missed.push_if(self.keys[*group as usize] != *packed, index);
+            missed.push_if(keys[*group as usize] != *packed, index);
             *group = group.wrapping_sub(1);
         }
         // A long key whose hash is there is all but found. Keeping those apart makes each loop's branches predictable.
         let mut likely = Indices::default();
         for index in missed.iter() {
-            let second = words(self.keys[groups[index].wrapping_add(1) as usize]).1;
+            let second = words(keys[groups[index].wrapping_add(1) as usize]).1;
             let is_likely = (second >= LONG) & (second == words(packed[index]).1);
             likely.push_if(is_likely, index);
             unlikely.push_if(!is_likely, index);
@@ -319,16 +335,20 @@ impl KeyTable {
     #[inline(always)]
     fn pack(&self, key: &[u8]) -> (u64, u64) {
         if key.len() > 15 {
+            // This keeps the registers for short keys, and costs little beside hashing a long one.
+            cold_path();
             return (0, self.hasher.hash_one(key) | LONG);
         }
         let (first, second) = words(first_16(key));
         (first, second | (key.len() as u64) << 56)
     }
 
+    /// Finds the first bucket for a hash, with nothing to load or check in a loop.
     #[inline(always)]
-    fn hash(&self, first: u64, second: u64) -> u32 {
-        let product = u128::from(first ^ self.seeds[0]) * u128::from(second ^ self.seeds[1]);
-        ((product as u64 ^ (product >> 64) as u64).wrapping_mul(self.seeds[2]) >> 32) as u32
+    fn first_bucket<'a>(&'a self) -> impl Fn(u32) -> &'a Bucket {
+        let mask = self.buckets.len() - 1;
+        let buckets = &self.buckets[..=mask];
+        move |hash| &buckets[hash as usize & mask]
     }
 
     /// The number of `key`, or else the bucket and the empty slot where it belongs.
@@ -376,7 +396,7 @@ impl KeyTable {
             let mut hashes = [0; BATCH];
             for (hash, &packed) in hashes.iter_mut().zip(keys) {
                 let (first, second) = words(packed);
-                *hash = self.hash(if second < LONG { first } else { 0 }, second);
+                *hash = self.seeds.hash(if second < LONG { first } else { 0 }, second);
                 prefetch(self.buckets.as_ptr().wrapping_add(*hash as usize & (length - 1)));
             }
             for (index, &hash) in hashes[..keys.len()].iter().enumerate() {

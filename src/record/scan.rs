@@ -76,7 +76,7 @@ pub fn list<const N: usize>(
     for index in 0..window.len().div_ceil(64) {
         // The processor's own look ahead ends with each page.
         simd::prefetch(window.as_ptr().wrapping_add(WINDOW + 64 * index));
-        let [mut mask, first, second] = match chunks.get(index) {
+        let [mask, first, second] = match chunks.get(index) {
             Some(it) => {
                 [vectors.matches(it, wanted), vectors.matches(it, [others[0]]), vectors.matches(it, [others[1]])]
             }
@@ -84,17 +84,22 @@ pub fn list<const N: usize>(
         };
         seen = [seen[0] | first, seen[1] | second];
         let Some(room) = positions[count..].first_chunk_mut() else { unreachable!("there is room for each byte") };
-        let (base, found) = (64 * index as u16, mask.count_ones() as usize);
-        if found <= 4 {
-            for position in &mut room[..4] {
-                (*position, mask) = (base + mask.trailing_zeros() as u16, mask & mask.wrapping_sub(1));
-            }
-        } else {
-            vectors.positions(mask, base, room);
-        }
-        count += found;
+        count += self::positions::<4>(vectors, mask, 64 * index as u16, room);
     }
     (count, seen.map(|mask| mask != 0))
+}
+
+/// The same as [`Vectors::positions`], but quicker for masks that mostly have no more than `FEW` bits.
+#[inline(always)]
+pub fn positions<const FEW: usize>(vectors: Vectors, mut mask: u64, base: u16, out: &mut [u16; 64]) -> usize {
+    let count = mask.count_ones() as usize;
+    if count > FEW {
+        return vectors.positions(mask, base, out);
+    }
+    for position in &mut out[..FEW] {
+        (*position, mask) = (base + mask.trailing_zeros() as u16, mask & mask.wrapping_sub(1));
+    }
+    count
 }
 
 /// How often `byte` occurs in `text`.

@@ -90,7 +90,7 @@ impl StoredBatch<'_> {
         let StoredBatches { columns, numbers, units, bytes, borders, .. } = self.store;
         let column = |&start| match start {
             Start::Numbers(first) => OwnedCells::Numbers(picked(&numbers[first..], rows).into()),
-            Start::Units(first, scale) => OwnedCells::Uniform(picked(&units[first..], rows), scale),
+            Start::Units(first, scale) => OwnedCells::Uniform(picked(&units[first..], rows).into(), scale),
             Start::Borders(first) => OwnedCells::Texts(
                 rows.iter().map(|row| &bytes[borders[first + row]..borders[first + row + 1]]).collect(),
             ),

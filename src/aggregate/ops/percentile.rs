@@ -10,13 +10,11 @@ use crate::aggregate::column::{Accumulator, Settings, Written};
 use crate::aggregate::lists::ListUse;
 use crate::aggregate::partial::{Audience, LINE_SHARE, WordWriter, Words, damaged};
 use crate::aggregate::values::Values;
-use crate::decimal::{Decimal, Plain, magnitude};
+use crate::decimal::{Decimal, MOST_SMALL_DECIMALS, Plain, magnitude};
 use crate::error::Result;
 
 /// A value that a state repeats more often than this goes to the bag, which keeps a count.
 const MOST_REPEATS: u64 = 32;
-/// A number with more decimals goes to the bag too.
-const MOST_DECIMALS: u32 = 18;
 
 /// Its state is a count and a number, for each distinct number.
 #[derive(Default)]
@@ -59,7 +57,7 @@ impl Percentile {
         if scale > self.scale() {
             // Once a number has been turned away, another search of all the units would make the time quadratic.
             let widened = |&units: &i64| Plain { units, scale: self.scale() }.units_at(scale);
-            let is_worth_trying = self.bag.is_none() && scale <= MOST_DECIMALS;
+            let is_worth_trying = self.bag.is_none() && scale <= MOST_SMALL_DECIMALS;
             self.units = is_worth_trying.then(|| self.units.iter().map(widened).collect::<Option<_>>())??;
             self.scale = scale as u8;
         }

@@ -250,7 +250,7 @@ impl<'a> Emitter<'a, '_> {
             return Some(OwnedCells::Borrowed(cells));
         }
         if let Some(numbers) = (expr.kind() == ValueKind::Number).then(|| columns.numbers(expr)).flatten() {
-            return Some(OwnedCells::Numbers(numbers));
+            return Some(numbers);
         }
         let index = self.memos.iter().position(|memo| memo.is_for(expr)).unwrap_or_else(|| {
             self.memos.push(Memo::new(expr));

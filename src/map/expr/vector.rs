@@ -3,14 +3,13 @@
 //! These are short cuts. Each gives `None` for any expression or value that it is not sure of, and the
 //! [`Evaluator`](super::Evaluator) then decides row by row.
 
-use std::borrow::Cow;
 use std::iter::zip;
 
 use super::compare::{Comparison, Method};
 use super::{Expr, Operator};
-use crate::decimal::Plain;
+use crate::decimal::{Plain, Scale, Uniform};
 use crate::os::simd;
-use crate::record::columns::{Cells, picked};
+use crate::record::columns::{Cells, OwnedCells, picked};
 
 /// Some rows, as a column for each of the selection's fields.
 #[derive(Clone, Copy)]
@@ -70,10 +69,13 @@ impl<'a> JoinedColumns<'a> {
         let outcome = |order: std::cmp::Ordering| outcomes[(order as isize + 1) as usize];
         let [left, right] = &comparison.sides;
         match comparison.method {
-            Method::Numbers => self.pair(&self.numbers(left)?, &self.numbers(right)?, outcomes[3], |left, right| {
-                let (left, right, _) = aligned(left, right)?;
-                Some(outcome(left.cmp(&right)))
-            }),
+            Method::Numbers => {
+                let sides = [self.numbers(left)?, self.numbers(right)?];
+                self.pair(sides.each_ref().map(OwnedCells::cells), outcomes[3], |left, right| {
+                    let (left, right, _) = aligned(left, right)?;
+                    Some(outcome(left.cmp(&right)))
+                })
+            }
             Method::Bytes => {
                 let [mut left_bytes, mut right_bytes] = [Vec::new(), Vec::new()];
                 let left = self.cells(left)?.texts(self.rows, &mut left_bytes);
@@ -99,53 +101,90 @@ impl<'a> JoinedColumns<'a> {
         }
     }
 
-    pub fn numbers(self, expr: &'a Expr) -> Option<Cow<'a, [Plain]>> {
+    /// The value of `expr` as numbers, which are uniform wherever that is known.
+    pub fn numbers(self, expr: &'a Expr) -> Option<OwnedCells<'a>> {
         match expr {
-            Expr::Field(_) | Expr::Looked(..) | Expr::Item(_) => self.cells(expr)?.numbers(self.rows),
-            Expr::Number(number, _) => Some(vec![Plain::from_decimal(number)?; self.rows].into()),
+            Expr::Field(_) | Expr::Looked(..) | Expr::Item(_) => {
+                let cells = self.cells(expr)?;
+                match cells.uniform(self.rows) {
+                    Some(Uniform { units, scale }) => Some(OwnedCells::Uniform(units, scale)),
+                    None => cells.numbers(self.rows).map(OwnedCells::Numbers),
+                }
+            }
+            Expr::Number(number, _) => Plain::from_decimal(number)
+                .map(|it| OwnedCells::Uniform(vec![it.units; self.rows].into(), Scale::Exactly(it.scale))),
             Expr::Arithmetic(first, others) => {
                 others.iter().try_fold(self.numbers(first)?, |left, (operator, right)| {
-                    self.apply(*operator, &left, &self.numbers(right)?).map(Cow::Owned)
+                    self.apply(*operator, [left.cells(), self.numbers(right)?.cells()])
                 })
             }
             _ => None,
         }
     }
 
-    fn apply(self, operator: Operator, left: &[Plain], right: &[Plain]) -> Option<Vec<Plain>> {
-        let at_one_scale = |apply: fn(i64, i64) -> Option<i64>| {
-            move |left, right| {
-                let (left, right, scale) = aligned(left, right)?;
-                Some(Plain { units: apply(left, right)?, scale })
-            }
-        };
+    fn apply(self, operator: Operator, sides: [Cells; 2]) -> Option<OwnedCells<'static>> {
         match operator {
-            Operator::Add => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_add)),
-            Operator::Subtract => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_sub)),
-            Operator::Remainder => self.pair(left, right, Plain::MISSING, at_one_scale(i64::checked_rem)),
-            Operator::Multiply => self.pair(left, right, Plain::MISSING, |left, right| {
+            Operator::Add => self.calculate(sides, at_one_scale(i64::checked_add)),
+            Operator::Subtract => self.calculate(sides, at_one_scale(i64::checked_sub)),
+            Operator::Remainder => self.calculate(sides, at_one_scale(i64::checked_rem)),
+            Operator::Multiply => self.calculate(sides, |left, right| {
                 Some(Plain { units: left.units.checked_mul(right.units)?, scale: left.scale + right.scale })
             }),
             Operator::Divide => None,
         }
     }
 
+    /// The scale of what `apply` gives depends only on the scales that it is given.
+    #[inline(always)]
+    fn calculate(
+        self,
+        sides: [Cells; 2],
+        apply: impl Fn(Plain, Plain) -> Option<Plain>,
+    ) -> Option<OwnedCells<'static>> {
+        let [Some((_, left)), Some((_, right))] = sides.map(exact_units) else {
+            return Some(OwnedCells::Numbers(self.pair(sides, Plain::MISSING, apply)?.into()));
+        };
+        let scale = apply(Plain { units: 1, scale: left }, Plain { units: 1, scale: right })?.scale;
+        let units = self.pair(sides, 0, |left, right| Some(apply(left, right)?.units))?;
+        Some(OwnedCells::Uniform(units.into(), Scale::Exactly(scale)))
+    }
+
     /// What `apply` makes of each pair of numbers, or `for_missing` where one of them is missing.
     #[inline(always)]
     fn pair<T: Copy>(
         self,
-        left: &[Plain],
-        right: &[Plain],
+        sides: [Cells; 2],
         for_missing: T,
         apply: impl Fn(Plain, Plain) -> Option<T>,
     ) -> Option<Vec<T>> {
         let mut results = vec![for_missing; self.rows];
-        for (result, (&left, &right)) in zip(&mut results, zip(left, right)) {
+        if let [Some(left), Some(right)] = sides.map(exact_units) {
+            // Here the work on the scales is done once, outside the loop.
+            let [left, right] = [left, right].map(|(all, scale)| all.iter().map(move |&units| Plain { units, scale }));
+            for (result, (left, right)) in zip(&mut results, zip(left, right)) {
+                *result = apply(left, right)?;
+            }
+            return Some(results);
+        }
+        let [left, right] = sides.map(|cells| cells.numbers(self.rows));
+        for (result, (&left, &right)) in zip(&mut results, zip(&*left?, &*right?)) {
             if left.is_number() & right.is_number() {
                 *result = apply(left, right)?;
             }
         }
         Some(results)
+    }
+}
+
+/// The units of numbers that all have the same decimals, and how many those are.
+fn exact_units(cells: Cells<'_>) -> Option<(&[i64], u32)> {
+    if let Cells::Uniform(units, Scale::Exactly(scale)) = cells { Some((units, scale)) } else { None }
+}
+
+fn at_one_scale(apply: impl Fn(i64, i64) -> Option<i64>) -> impl Fn(Plain, Plain) -> Option<Plain> {
+    move |left, right| {
+        let (left, right, scale) = aligned(left, right)?;
+        Some(Plain { units: apply(left, right)?, scale })
     }
 }
 

@@ -13,7 +13,8 @@ use super::{Cells, Dialect, Layout, Syntax, Table};
 use crate::error::{Result, quoted};
 use crate::map::emit::{Emitter, Fields, RowBatch};
 use crate::map::expr::{FieldColumns, same_name};
-use crate::os::simd::contains_any;
+use crate::os::simd::{contains_any, widest};
+use crate::record::Counter;
 use crate::record::blocks::UTF8_MARK;
 use crate::record::columns::Cells::Texts;
 use crate::record::scan::{LineEnd, has_lone_cr};
@@ -53,6 +54,8 @@ struct Stretch {
     end: usize,
     /// Where the last row that was used starts.
     last_used: Option<usize>,
+    /// How many lines they take, if that is known.
+    lines: Option<usize>,
 }
 
 /// What becomes of an unusual row.
@@ -82,9 +85,14 @@ impl Layout<'_> {
                 },
                 None => self.cut_rows(rows, 0..rows.len(), emitter, &mut sums)?,
             };
+            match stretch.lines {
+                Some(lines) => pass.context.count(Counter::MapInputRecords, lines),
+                None => pass.count_lines(&rows[start..stretch.end.min(length)]),
+            }
             start = stretch.end;
             last = stretch.last_used.or(last);
         }
+        pass.count_lines(&text.bytes[length..]);
         if last.is_some() && emitter.selection.filter.is_some() {
             pass.context.evidence().found(&whole_row(emitter));
         }
@@ -139,13 +147,24 @@ impl Layout<'_> {
         for (column, sum) in sums.iter_mut().filter(|(column, _)| *column < grid.width()) {
             grid.column(*column).cells.into_iter().for_each(|cell| add_cell(sum, cell));
         }
-        Ok(Some(Stretch { end: start + grid.start(rows), last_used: Some(start + grid.start(rows - 1)) }))
+        let lines = grid.has_a_line_for_each_row().then_some(rows);
+        Ok(Some(Stretch { end: start + grid.start(rows), last_used: Some(start + grid.start(rows - 1)), lines }))
     }
 
     /// Whether a row of `grid` may be no data.
     fn has_doubtful_row(&self, grid: &Grid) -> bool {
         // Most first fields are cleared as they stand. Only a last field can end in a CR.
-        if grid.width() > 1 && grid.raw_column(0).filter(|field| self.first_fields.may_have(field)).count() == 0 {
+        let has_suspect = widest(
+            #[inline(always)]
+            |_| {
+                let mut has_suspect = false;
+                for field in grid.raw_column(0) {
+                    has_suspect |= self.first_fields.may_have(field);
+                }
+                has_suspect
+            },
+        );
+        if grid.width() > 1 && !has_suspect {
             return false;
         }
         grid.column(0).cells.into_iter().enumerate().any(|(row, field)| {
@@ -221,7 +240,7 @@ impl Layout<'_> {
             }
             last = row.start;
         }
-        Ok(Stretch { end: rows.position(), last_used: (last != usize::MAX).then_some(last) })
+        Ok(Stretch { end: rows.position(), last_used: (last != usize::MAX).then_some(last), lines: None })
     }
 
     /// Whether a short row is filled up with empty fields.

@@ -2,10 +2,19 @@
 //!
 //! Nearly all of a table is like that. [`Rows`](super::rows::Rows) reads whatever is not.
 
-use crate::os::simd::{Vectors, widest};
+use std::cell::Cell;
+use std::iter::zip;
 
-/// The most bytes in one grid, which keeps them in the first-level cache.
-pub const WINDOW: usize = 32 << 10;
+use crate::os::simd::{Vectors, widest};
+use crate::record::scan::positions;
+
+/// The most bytes in one grid, whose positions then fit in 16 bits.
+pub const WINDOW: usize = 60 << 10;
+
+thread_local! {
+    /// Clearing a new list for each text would take as long as reading a column.
+    static SPARE_STARTS: Cell<Vec<u16>> = const { Cell::new(Vec::new()) };
+}
 
 /// The whole rows at the start of a window.
 pub struct Grid<'a> {
@@ -28,6 +37,7 @@ struct Seen {
     crs: bool,
     /// A doubled quote, or a line end or a tab in quotes, which need decoding or an escape.
     specials: bool,
+    quoted_line_ends: bool,
     /// A tab where the separator is another byte.
     tabs: bool,
     /// A quote in the middle of a field, or a lone CR.
@@ -36,13 +46,14 @@ struct Seen {
 
 impl<'a> Grid<'a> {
     pub fn new(separator: u8, quote: Option<u8>) -> Self {
-        Self { separator, quote, window: b"", starts: Vec::new(), rows: 0, width: 0, seen: Seen::default() }
+        Self { separator, quote, window: b"", starts: SPARE_STARTS.take(), rows: 0, width: 0, seen: Seen::default() }
     }
 
     /// Reads the first rows of `text`, and returns whether they make a grid.
     pub fn read(&mut self, text: &'a [u8]) -> bool {
         self.window = &text[..text.len().min(WINDOW)];
-        self.starts.resize(self.starts.len().max(self.window.len() + 1), 0);
+        // A column is read in steps of a row, so its last step may end a row further on.
+        self.starts.resize(self.starts.len().max(2 * self.window.len() + 1), 0);
         let Self { separator, quote, window, .. } = *self;
         let starts = &mut self.starts[1..];
         self.seen = widest(
@@ -71,6 +82,10 @@ impl<'a> Grid<'a> {
         self.width
     }
 
+    pub fn has_a_line_for_each_row(&self) -> bool {
+        !self.seen.quoted_line_ends
+    }
+
     /// Where in the text a row starts. `row` may be one past the last.
     pub fn start(&self, row: usize) -> usize {
         self.starts[row * self.width].into()
@@ -86,11 +101,8 @@ impl<'a> Grid<'a> {
     #[inline(always)]
     pub fn raw_column(&self, column: usize) -> impl Iterator<Item = &'a [u8]> {
         let Self { window, width, rows, .. } = *self;
-        let starts = &self.starts[column..];
-        (0..rows).map(move |row| {
-            let end = usize::from(starts[row * width + 1]) - 1;
-            &window[starts[row * width].into()..end]
-        })
+        let [own, next] = [column, column + 1].map(|first| self.starts[first..][..rows * width].chunks_exact(width));
+        zip(own, next).map(move |(own, next)| &window[own[0].into()..usize::from(next[0]) - 1])
     }
 
     /// One field of each row. A quoted one lacks its outer quotes.
@@ -110,6 +122,12 @@ impl<'a> Grid<'a> {
             }
         }
         Column { cells, may_have_specials: self.seen.tabs || self.seen.specials && quote.is_some() }
+    }
+}
+
+impl Drop for Grid<'_> {
+    fn drop(&mut self) {
+        SPARE_STARTS.set(std::mem::take(&mut self.starts));
     }
 }
 
@@ -143,7 +161,11 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
             let inside = vectors.prefix_xor(quotes) ^ still_inside.wrapping_neg();
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let follows_closing = closing << 1 | after_closing;
-            specials |= if separator == b'\t' { borders } else { line_ends } & inside | opening & follows_closing;
+            specials |= opening & follows_closing;
+            if (if separator == b'\t' { borders } else { line_ends }) & inside != 0 {
+                seen.quoted_line_ends |= line_ends & inside != 0;
+                specials = 1;
+            }
             borders &= !inside;
             line_ends &= !inside;
             faults |= opening & !(borders << 1 | after_border | follows_closing);
@@ -155,7 +177,7 @@ fn scan(vectors: Vectors, window: &[u8], separator: u8, quote: Option<u8>, start
         after_border = borders >> 63;
         seen.line_ends += line_ends.count_ones() as usize;
         let Some(room) = starts[seen.borders..].first_chunk_mut() else { unreachable!("there is room for each byte") };
-        seen.borders += vectors.positions(borders, 64 * index as u16 + 1, room);
+        seen.borders += positions::<8>(vectors, borders, 64 * index as u16 + 1, room);
     }
     Seen { faults: faults != 0, specials: specials != 0, quotes: all_quotes != 0, ..seen }
 }

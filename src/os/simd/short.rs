@@ -6,7 +6,12 @@ use super::plain;
 /// Whether `width` bytes from the start of `bytes` lie in one page, which is then readable. No page is smaller than this.
 #[inline(always)]
 fn may_overread(bytes: &[u8], width: usize) -> bool {
-    !bytes.is_empty() && bytes.as_ptr().addr() % 4096 <= 4096 - width
+    // Two branches take fewer instructions than one on both conditions.
+    if bytes.is_empty() {
+        std::hint::cold_path();
+        return false;
+    }
+    bytes.as_ptr().addr() % 4096 <= 4096 - width
 }
 
 /// The first 16 of `bytes`, padded with zeros.
