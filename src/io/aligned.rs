@@ -38,6 +38,11 @@ impl Aligned {
         Self { file: Arc::new(file), offset: 0, begun: Vec::new(), reserved: 0, for_gaps: Space::default() }
     }
 
+    /// It has all bytes after a flush.
+    pub fn file(&self) -> Arc<File> {
+        self.file.clone()
+    }
+
     /// Asks for the space up to `end` and beyond, and returns whether the file has it.
     fn reserve_past(&mut self, end: u64) -> bool {
         self.reserved = end + end.min(RESERVED[1]);

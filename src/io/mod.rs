@@ -1,11 +1,11 @@
 //! Files and pipes as bytes: finding and opening inputs, compression, scratch space, and writing outputs.
 
-mod aligned;
+pub mod aligned;
 pub mod codec;
 pub mod content;
 pub mod file;
 mod foreign;
-mod gap;
+pub mod gap;
 pub mod glob;
 pub mod input;
 pub mod listing;

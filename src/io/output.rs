@@ -138,9 +138,19 @@ impl Output {
         self.written.load(Ordering::Relaxed)
     }
 
+    /// Passes on all bytes, once no outlet is left.
+    pub fn flush(&self) -> Result<()> {
+        self.check_outlets()?;
+        named(lock(&self.writer).flush(), &self.name)
+    }
+
+    fn check_outlets(&self) -> Result<()> {
+        lock(&self.late_failure).take().map_or(Ok(()), Err)
+    }
+
     /// Ends the stream and puts a file in its place. Dropping the output instead discards the file.
     pub fn finish(self) -> Result<()> {
-        lock(&self.late_failure).take().map_or(Ok(()), Err)?;
+        self.check_outlets()?;
         named(self.writer.into_inner().unwrap_or_else(PoisonError::into_inner).finish(), &self.name)?;
         self.draft.map_or(Ok(()), DraftFile::publish).about(&self.name)
     }

@@ -4,11 +4,12 @@
 //! as lines, and read twice on all threads: to choose the types, and to encode the row groups.
 
 mod group;
+mod spool;
 mod stored;
 mod survey;
 mod texts;
 
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -18,13 +19,12 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type};
-use tempfile::SpooledTempFile;
 
+use self::spool::Spool;
 use self::stored::Stored;
 use self::survey::Survey;
 use crate::error::{About, Error, Result};
 use crate::format::table::{unnamed_column, with_distinct_names};
-use crate::io::codec::Encoder;
 use crate::io::output::Output;
 use crate::os::lock;
 use crate::record::cell::Column;
@@ -54,28 +54,9 @@ pub struct Writer {
     threads: usize,
 }
 
-#[derive(Clone)]
-struct Spool(Arc<Mutex<SpooledTempFile>>);
-
-impl Write for Spool {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        lock(&self.0).write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Encoder for Spool {
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Writer {
     pub fn new(Means { folder, threads, memory }: &Means) -> Self {
-        let spool = Spool(Arc::new(Mutex::new(tempfile::spooled_tempfile_in(GROUP as usize, folder))));
+        let spool = Spool::new(folder.clone(), GROUP as usize);
         let name = format!("the rows that wait in {} to become Parquet", folder.display());
         let lines = Output::encoded(name.clone(), Box::new(spool.clone())).with_backlog();
         Self { spool, lines, name, threads: (memory / MEMORY_OF_THREAD).min(*threads).max(1) }
@@ -88,6 +69,7 @@ impl Writer {
 
     /// Chooses the types, once all lines are written.
     pub fn typed(&self, columns: &[Column]) -> Result<Typed<'_>> {
+        self.lines.flush()?;
         let survey = Mutex::new(Survey::new(columns));
         self.for_each_piece(0..self.lines.written(), SURVEYED, &|lines, _| {
             let mut own = Survey::new(columns);
@@ -115,43 +97,34 @@ impl Writer {
 
     /// Does `work` on all threads for consecutive pieces of `range`, each of about `size` bytes of whole lines.
     fn for_each_piece(&self, range: Range<u64>, size: u64, work: &Work) -> Result<()> {
-        let rest = Mutex::new(range);
-        let take = |lines: &mut Vec<u8>| self.take_lines(&mut lock(&rest), size, lines).about(&self.name);
+        let rest = &Mutex::new(range);
         run_lanes(self.threads, &Context::default(), &|turn| {
-            Box::new(LinesLane { take: &take, work, turn, lines: Vec::new() })
+            Box::new(LinesLane { writer: self, rest, size, work, turn, claimed: 0..0, lines: Vec::new() })
         })
-    }
-
-    fn take_lines(&self, rest: &mut Range<u64>, size: u64, lines: &mut Vec<u8>) -> io::Result<()> {
-        let mut spool = lock(&self.spool.0);
-        spool.seek(SeekFrom::Start(rest.start))?;
-        let length = size.min(rest.end - rest.start) as usize;
-        lines.resize(length, 0);
-        spool.read_exact(lines)?;
-        if lines.last().is_some_and(|&last| last != b'\n') {
-            BufReader::new(&mut *spool).read_until(b'\n', lines)?;
-        }
-        rest.start = rest.end.min(rest.start + lines.len() as u64);
-        Ok(())
     }
 }
 
 type Work<'a> = dyn Fn(&[u8], &Turn) -> Result<()> + Sync + 'a;
 
 struct LinesLane<'a> {
-    take: &'a (dyn Fn(&mut Vec<u8>) -> Result<()> + Sync),
+    writer: &'a Writer,
+    rest: &'a Mutex<Range<u64>>,
+    size: u64,
     work: &'a Work<'a>,
     turn: Turn,
+    claimed: Range<u64>,
     lines: Vec<u8>,
 }
 
 impl Lane for LinesLane<'_> {
     fn claim(&mut self) -> Result<bool> {
-        (self.take)(&mut self.lines)?;
-        Ok(!self.lines.is_empty())
+        self.claimed = self.writer.spool.take_lines(&mut lock(self.rest), self.size).about(&self.writer.name)?;
+        Ok(!self.claimed.is_empty())
     }
 
     fn work(&mut self) -> Result<()> {
+        self.lines.resize((self.claimed.end - self.claimed.start) as usize, 0);
+        self.writer.spool.read(self.claimed.start, &mut self.lines).about(&self.writer.name)?;
         (self.work)(&self.lines, &self.turn)
     }
 }
