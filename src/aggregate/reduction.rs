@@ -53,8 +53,7 @@ impl Reduction {
     /// Half the memory is left for group tables and, later, for large groups.
     pub fn sort(&self, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
         let aggregation = &self.aggregation;
-        // Each thread has a table of its own, so one that has no core would only add to what is sorted.
-        let threads = shuffle.threads.min(limits::cores().max(2));
+        let threads = limits::threads_with_tables(shuffle.threads);
         let half = Shuffle { memory: shuffle.memory / 2, threads, ..shuffle.clone() };
         let front = BeforeSort::new(aggregation, &half);
         let ties = if aggregation.operations.depend_on_order() { TieOrder::AsInInput } else { TieOrder::Any };

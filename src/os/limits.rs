@@ -48,6 +48,12 @@ pub fn budget(wanted: usize) -> usize {
     wanted.min(free_space() / 4)
 }
 
+/// How many of the `wanted` threads to use where each keeps a table of all groups, or of the best records. One that has no core would only add
+/// to what is sorted in the end.
+pub fn threads_with_tables(wanted: usize) -> usize {
+    wanted.min(cores().max(2))
+}
+
 /// The cores that threads of ours can keep busy.
 pub fn cores() -> usize {
     threads(std::thread::available_parallelism().map_or(1, usize::from))

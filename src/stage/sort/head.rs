@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use itertools::Itertools;
 
 use crate::error::Result;
-use crate::os::lock;
 use crate::os::simd::{append, compare};
+use crate::os::{limits, lock};
 use crate::record::{BATCH, Record, Records, Sink, Source, Turn, relay};
 use crate::shuffle::{Front, Shuffle, Sorted, TieOrder};
 
@@ -70,8 +70,13 @@ impl Head {
 
 /// Sorts the first `count` records of `source`, and some others that could not be ruled out in time.
 pub fn sort_first(count: usize, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
-    let front = Shortlisting { count, memory: shuffle.memory / 8 / shuffle.threads };
-    Shuffle { memory: shuffle.memory / 4 * 3, ..shuffle.clone() }.sort_through(source, TieOrder::AsInInput, &front)
+    let threads = limits::threads_with_tables(shuffle.threads);
+    let front = Shortlisting { count, memory: shuffle.memory / 8 / threads };
+    Shuffle { memory: shuffle.memory / 4 * 3, threads, ..shuffle.clone() }.sort_through(
+        source,
+        TieOrder::AsInInput,
+        &front,
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +88,8 @@ struct Shortlisting {
 
 impl Front for Shortlisting {
     fn before<'s>(&'s self, sink: Box<dyn Sink + 's>) -> Box<dyn Sink + 's> {
-        Box::new(Shortlist { rule: *self, held: Records::default(), sent: 0, cutoff: None, sink })
+        let to_pass = self.count.saturating_mul(4);
+        Box::new(Shortlist { rule: *self, to_pass, held: Records::default(), sent: 0, cutoff: None, sink })
     }
 }
 
@@ -91,6 +97,8 @@ impl Front for Shortlisting {
 /// ties with the last of them is too late.
 struct Shortlist<'s> {
     rule: Shortlisting,
+    /// How many more records go straight on. Among the first, too few could be ruled out to pay for holding them.
+    to_pass: usize,
     /// In input order. The first `sent` have gone on already, and only help to find the cutoff.
     held: Records,
     sent: usize,
@@ -125,6 +133,11 @@ impl Shortlist<'_> {
 
 impl Sink for Shortlist<'_> {
     fn write(&mut self, records: &[Record]) -> Result<()> {
+        if let Some(to_pass) = self.to_pass.checked_sub(records.len()) {
+            self.to_pass = to_pass;
+            return self.sink.write(records);
+        }
+        self.to_pass = 0;
         let is_candidate =
             |record: &&Record| self.cutoff.as_ref().is_none_or(|cutoff| compare(record.key, cutoff).is_lt());
         records.iter().filter(is_candidate).for_each(|&record| self.held.push(record));
