@@ -48,8 +48,8 @@ pub fn budget(wanted: usize) -> usize {
     wanted.min(free_space() / 4)
 }
 
-/// How many of the `wanted` threads to use where each keeps a table of all groups, or of the best records. One that has no core would only add
-/// to what is sorted in the end.
+/// How many of the `wanted` threads to use where each keeps a table of all groups, or of the best records. One that
+/// has no core would only add to what is sorted in the end.
 pub fn threads_with_tables(wanted: usize) -> usize {
     wanted.min(cores().max(2))
 }
