@@ -1,6 +1,7 @@
 //! Work by the column gives what work by the row does, and a group table gives what plain arithmetic does.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use fastrand::Rng;
 use itertools::Itertools;
@@ -8,17 +9,19 @@ use itertools::Itertools;
 use crate::support::Sandbox;
 
 /// Rows of `k,a,b,t`. One cell in `rarity` is of a kind that the short cuts leave to the general code.
-fn table(random: &mut Rng, rows: usize, rarity: usize) -> String {
+fn table(random: &mut Rng, rows: usize, rarity: usize, decimals: [Range<usize>; 2]) -> String {
     let mut cell = |usual: &dyn Fn(&mut Rng) -> String, odd: &[&str]| match random.usize(..rarity) {
         0 => odd[random.usize(..odd.len())].to_owned(),
         _ => usual(random),
     };
-    let number = |random: &mut Rng| format!("{:.*}", random.usize(..4), random.f64() * 2000.0 - 1000.0);
+    let [a, b] = decimals.map(|decimals| {
+        move |random: &mut Rng| format!("{:.*}", random.usize(decimals.clone()), random.f64() * 1998.0 - 999.0)
+    });
     let word = |random: &mut Rng| ["x", "yy", "\"z, z\"", "", "k"][random.usize(..5)].to_owned();
     let numbers = ["", "NA", "1e3", " 7", "+2", "-0", "007", "9223372036854775807", "0.00000000000000000001", "no"];
     let words = ["\"a\"\"b\"", "\"l\r\nm\"", "t\tu", "5\"", "\"\""];
     let row = |_| {
-        let cells = [cell(&word, &words), cell(&number, &numbers), cell(&number, &numbers), cell(&word, &words)];
+        let cells = [cell(&word, &words), cell(&a, &numbers), cell(&b, &numbers), cell(&word, &words)];
         cells.join(",") + &cell(&|_| "\n".to_owned(), &["\r\n", "\n\n", "\n,,,\n", ",extra\n"])
     };
     "k,a,b,t\n".to_owned() + &(0..rows).map(row).join("")
@@ -29,6 +32,8 @@ fn a_selection_gives_the_same_by_columns_and_by_rows() {
     let selections = [
         "-k k,t -v a,b",
         "-k t -v 'a*b,a+b-1,a%7,a/4' --where 'a>b*2 or not b<=-5.5'",
+        "-k 'a*b*0.001' -v 'a+b-1,b%7,a*a*b*b*b*b' --where 'a>b*2 or not b<=-5.5'",
+        "-k t -v 'a*2,b-a' --where 'a<100'",
         "-k 'upper(k)' -v 'a>0,\"c\"' --where 't==\"yy\" and a!=3'",
         "-k k --where 't~/z/ or a<b'",
         "--lookup once.csv --on id=k -k name -v 'n*a,lower(name)' --where 'n>1 or t==\"x\"'",
@@ -37,9 +42,11 @@ fn a_selection_gives_the_same_by_columns_and_by_rows() {
         "--lookup twice.csv --on id=k,other=t -k twice.n,k",
     ];
     let mut random = Rng::with_seed(1);
-    for rarity in [10, 3000, 1_000_000] {
+    for (rarity, decimals) in
+        [(10, [0..4, 0..4]), (3000, [2..3, 0..4]), (1_000_000, [0..4, 0..4]), (9000, [2..3, 3..4])]
+    {
         let sandbox = Sandbox::new()
-            .with("in", table(&mut random, 8000, rarity))
+            .with("in", table(&mut random, 8000, rarity, decimals))
             .with("once.csv", "id,name,n\nx,Ex,1\nyy,Why,2.5\nk,,NA\n")
             .with("twice.csv", "id,other,n\nx,x,1\nyy,x,2\n\"l\nm\",k,3\n\"l\nm\",k,4\n");
         for (selection, bad_data) in selections.iter().cartesian_product(["", "--skip-bad"]) {
@@ -169,7 +176,7 @@ fn doubles_from_parquet_give_what_their_texts_give() {
 
 #[test]
 fn the_first_rows_of_each_group_are_those_of_a_whole_sort() {
-    let sandbox = Sandbox::new().with("in.csv", table(&mut Rng::with_seed(3), 8000, 300));
+    let sandbox = Sandbox::new().with("in.csv", table(&mut Rng::with_seed(3), 8000, 300, [0..4, 0..4]));
     sandbox.ok("mr-map csv --skip-bad -v 'k,a,t,len(b) as n' in.csv -o in.parquet && mr-map parquet in.parquet --to tsv >in.tsv");
     for (file, keys) in ["in.tsv", "in.parquet"].iter().cartesian_product(["-k a", "-k a:r", "-k t:r -k a", "-k n"]) {
         let sort = format!("mr-sort --per k,n {keys} {file} --to records");

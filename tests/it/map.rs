@@ -162,6 +162,18 @@ fn stats_count_lines_and_records() {
 }
 
 #[test]
+fn every_line_of_a_long_table_is_counted() {
+    let row = |row: usize| match row {
+        20_000 => "\"two\nlines\",1\n",
+        40_000 => "\n",
+        _ => "\"a \"\"b\"\"\",2\r\n",
+    };
+    let input = format!("k,v\n{}the\nend", (0..60_000).map(row).collect::<String>());
+    let stats = sandbox(&input).run("mr-map csv -v v --skip-last 2 --stats in").stderr;
+    assert!(stats.contains("Map input records=60004\n") && stats.contains("Map output records=59999\n"), "{stats}");
+}
+
+#[test]
 fn options_of_another_cutter_are_refused() {
     fails("", "words --header", 2, &["--header is an option of fields, tsv and csv"]);
     fails("", "csv -d ::", 2, &["one byte"]);
