@@ -41,7 +41,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", type=re.compile, default="", metavar="REGEX", help="rows whose names match")
     add("--peers", choices=PEERS, default="all", help="engines leaves out Unix and Hadoop (all)")
     add("--scale", type=float, default=1.0, help="multiplies the size of the inputs (1)")
-    add("--repeat", type=int, default=3, metavar="N", help="take the best of N runs (3)")
+    add("--repeat", type=int, default=5, metavar="N", help="take the best of N runs (5)")
     add("--patience", type=float, default=8.0, metavar="SECONDS",
         help="do not repeat a command whose runs have taken this long (8)")  # fmt: skip
     add("--against", type=Path, metavar="DIR", help="another build of ours, in place of the peers")
