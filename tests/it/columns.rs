@@ -15,7 +15,7 @@ fn table(random: &mut Rng, rows: usize, rarity: usize, decimals: [Range<usize>; 
         _ => usual(random),
     };
     let [a, b] = decimals.map(|decimals| {
-        move |random: &mut Rng| format!("{:.*}", random.usize(decimals.clone()), random.f64() * 1998.0 - 999.0)
+        move |random: &mut Rng| format!("{:.*}", random.usize(decimals.clone()), random.f64() * 2000.0 - 1000.0)
     });
     let word = |random: &mut Rng| ["x", "yy", "\"z, z\"", "", "k"][random.usize(..5)].to_owned();
     let numbers = ["", "NA", "1e3", " 7", "+2", "-0", "007", "9223372036854775807", "0.00000000000000000001", "no"];

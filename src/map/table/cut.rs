@@ -44,6 +44,20 @@ impl SuspectFirstFields {
     }
 
     #[inline(always)]
+    fn may_have_any<'a>(&self, fields: impl Iterator<Item = &'a [u8]>) -> bool {
+        widest(
+            #[inline(always)]
+            move |_| {
+                let mut has_suspect = false;
+                for field in fields {
+                    has_suspect |= self.may_have(field);
+                }
+                has_suspect
+            },
+        )
+    }
+
+    #[inline(always)]
     fn may_have(&self, field: &[u8]) -> bool {
         field.first().is_none_or(|&first| self.0[usize::from(first)] >> (field.len() % 64) & 1 != 0)
     }
@@ -154,17 +168,7 @@ impl Layout<'_> {
     /// Whether a row of `grid` may be no data.
     fn has_doubtful_row(&self, grid: &Grid) -> bool {
         // Most first fields are cleared as they stand. Only a last field can end in a CR.
-        let has_suspect = widest(
-            #[inline(always)]
-            |_| {
-                let mut has_suspect = false;
-                for field in grid.raw_column(0) {
-                    has_suspect |= self.first_fields.may_have(field);
-                }
-                has_suspect
-            },
-        );
-        if grid.width() > 1 && !has_suspect {
+        if grid.width() > 1 && !self.first_fields.may_have_any(grid.raw_column(0)) {
             return false;
         }
         grid.column(0).cells.into_iter().enumerate().any(|(row, field)| {
