@@ -1,10 +1,16 @@
 //! The `regex` cutter. A row holds the match, its groups, and then the line.
 
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use regex::bytes::{CaptureLocations, Regex};
+
 use super::Pattern;
 use super::emit::{Emitter, Fields};
 use super::expr::Field;
 use super::heading::Schema;
 use crate::error::Result;
+use crate::os::simd::{Padded, Vectors, widest};
 use crate::record::scan::LineEnd;
 
 /// The name of each column of a row, or nothing for a group that has only a number.
@@ -49,51 +55,43 @@ pub fn columns(pattern: &Pattern, fields: &[Field]) -> Result<Vec<usize>, String
 }
 
 pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
-    let text = emitter.text;
-    let plain = emitter.is_plain(bytes);
+    widest(
+        #[inline(always)]
+        |vectors| cut_with(vectors, pattern, bytes, emitter),
+    )
+}
+
+#[inline(always)]
+fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>) -> Result<()> {
     let line_column = pattern.variants[0].captures_len();
-    let groups: Vec<usize> = emitter.binding.columns.iter().copied().filter(|c| (1..line_column).contains(c)).collect();
-    // A copy has working space of its own, which threads would otherwise take turns at.
-    let mut variants = pattern.variants.clone().map(|regex| (regex.capture_locations(), regex));
-    let mut backtracker = pattern.backtracker.clone().filter(|_| !groups.is_empty());
-    let is_ascii = bytes.is_ascii();
-    let line_end = emitter.pass.line_end();
+    let mut rows = Rows {
+        groups: emitter.binding.columns.iter().copied().filter(|column| (1..line_column).contains(column)).collect(),
+        row: vec![&bytes[..0]; line_column + 1],
+        known: Fields::plain_if(emitter.is_plain(bytes)),
+        emitter,
+    };
+    let mut general = General::new(pattern);
+    let mut backtracker = pattern.backtracker.clone().filter(|_| !rows.groups.is_empty());
+    let line_end = rows.emitter.pass.line_end();
     let mut skipper = (line_end == LineEnd::Newline).then(|| pattern.skipper(bytes)).flatten();
-    let mut row = vec![&bytes[..0]; line_column + 1];
-    let mut lines = line_end.lines(bytes);
-    while let Some(line) = lines.next() {
-        if let Err(problem) = pattern.check_encoding(line) {
-            emitter.reject(text.position_of(line), || problem)?;
-            continue;
+    let (mut lines, mut ascii_end, mut spare) = (line_end.lines(bytes), 0, Vec::new());
+    while let (start, Some(line)) = (lines.position(), lines.next()) {
+        if ascii_end <= start {
+            ascii_end = start + bytes[start..].find_non_ascii_byte().unwrap_or(bytes.len());
         }
-        let variant = if is_ascii { 1 } else { Pattern::variant_for(line) };
-        let (locations, regex) = &mut variants[variant];
-        let mut backtracker = backtracker.as_mut().filter(|_| variant == 1);
-        row[line_column] = line;
-        emitter.raw_row = line;
-        let mut from = 0;
-        while from < line.len() {
-            let tried = backtracker.as_mut().and_then(|it| it.find(line, from, line_column - 1).ok());
-            backtracker.take_if(|_| tried.is_none());
-            // Finding groups costs the general engine several times as much as finding the match.
-            let found = tried.unwrap_or_else(|| match groups[..] {
-                [] => regex.find_at(line, from).map(|found| found.range()),
-                _ => regex.captures_read_at(locations, line, from).map(|found| found.range()),
-            });
-            let Some(found) = found else { break };
-            from = found.end + usize::from(found.is_empty());
-            // As in `grep -o`, a match of nothing is no record.
-            if !found.is_empty() {
-                row[0] = &line[found];
-                for &group in &groups {
-                    let range = match &backtracker {
-                        Some(backtracker) => backtracker.group(group),
-                        None => locations.get(group).map(|(start, end)| start..end),
-                    };
-                    row[group] = &line[range.unwrap_or_default()];
+        let variant = if start + line.len() <= ascii_end { 1 } else { Pattern::variant_for(line) };
+        let (mut from, mut is_done) = (0, false);
+        if let (1, Some(backtracker)) = (variant, &mut backtracker) {
+            let padded = Padded::new(vectors, &bytes[start..], line.len(), &mut spare);
+            while !is_done && let Ok(found) = backtracker.find(padded, from) {
+                is_done = found.is_none();
+                if let Some(found) = found {
+                    from = rows.add(line, found, |group| backtracker.group(group))?;
                 }
-                emitter.row(text.position_of(line), &row, Fields::plain_if(plain))?;
             }
+        }
+        if !is_done {
+            from = general.cut(variant, line, from, &mut rows)?;
         }
         // Where most lines match, the skipper would only search them twice.
         if let (0, Some(skipper)) = (from, &mut skipper) {
@@ -101,4 +99,76 @@ pub fn cut<'a>(pattern: &Pattern, bytes: &'a [u8], emitter: &mut Emitter<'a, '_>
         }
     }
     Ok(())
+}
+
+/// Makes a row of each match.
+struct Rows<'e, 'a, 's> {
+    emitter: &'e mut Emitter<'a, 's>,
+    /// Those that are in use.
+    groups: Vec<usize>,
+    row: Vec<&'a [u8]>,
+    known: Fields,
+}
+
+impl<'a> Rows<'_, 'a, '_> {
+    /// Returns the place from which to search on.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        line: &'a [u8],
+        found: Range<usize>,
+        group: impl Fn(usize) -> Option<Range<usize>>,
+    ) -> Result<usize> {
+        // As in `grep -o`, a match of nothing is no record.
+        if found.is_empty() {
+            return Ok(found.end + 1);
+        }
+        if let [first, .., last] = &mut self.row[..] {
+            (*first, *last) = (&line[found.clone()], line);
+        }
+        for &number in &self.groups {
+            self.row[number] = &line[group(number).unwrap_or_default()];
+        }
+        self.emitter.raw_row = line;
+        self.emitter.row(self.emitter.text.position_of(line), &self.row, self.known)?;
+        Ok(found.end)
+    }
+}
+
+/// The engine that takes any pattern and any line.
+struct General<'p> {
+    pattern: &'p Pattern,
+    /// A copy has working space of its own, which threads would otherwise take turns at.
+    variants: [(CaptureLocations, Regex); 2],
+}
+
+impl<'p> General<'p> {
+    fn new(pattern: &'p Pattern) -> Self {
+        Self { pattern, variants: pattern.variants.clone().map(|regex| (regex.capture_locations(), regex)) }
+    }
+
+    /// Adds the matches in `line` from a place on, and returns the place after the last one.
+    #[inline(never)]
+    fn cut<'a>(
+        &mut self,
+        variant: usize,
+        line: &'a [u8],
+        mut from: usize,
+        rows: &mut Rows<'_, 'a, '_>,
+    ) -> Result<usize> {
+        if let Err(problem) = self.pattern.check_encoding(line) {
+            return rows.emitter.reject(rows.emitter.text.position_of(line), || problem).map(|()| line.len());
+        }
+        let (locations, regex) = &mut self.variants[variant];
+        while from < line.len() {
+            // Finding groups costs several times as much as finding the match.
+            let found = match rows.groups[..] {
+                [] => regex.find_at(line, from),
+                _ => regex.captures_read_at(locations, line, from),
+            };
+            let Some(found) = found else { break };
+            from = rows.add(line, found.range(), |group| locations.get(group).map(|(start, end)| start..end))?;
+        }
+        Ok(from)
+    }
 }

@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 use std::arch::asm;
 use std::mem::transmute;
 
-use super::plain;
+use super::{ByteSet, plain};
 
 /// The operations are those of [`plain::Vectors`].
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,20 @@ impl Vectors {
     }
 
     #[inline(always)]
+    pub fn members(self, lane: [u8; 32], set: &ByteSet) -> u32 {
+        // SAFETY: NEON is always there, and any bytes are valid vectors.
+        let [first, second] = unsafe {
+            let table = transmute::<[u8; 32], uint8x16x2_t>(set.0);
+            transmute::<[u8; 32], [uint8x16_t; 2]>(lane).map(|bytes| {
+                let entries =
+                    vqtbl2q_u8(table, vsliq_n_u8::<4>(vandq_u8(bytes, vdupq_n_u8(15)), vshrq_n_u8::<7>(bytes)));
+                vandq_u8(vtstq_u8(entries, vqtbl1q_u8(place_bits(), vshrq_n_u8::<4>(bytes))), place_bits())
+            })
+        };
+        gather([first, second, first, second]) as u32
+    }
+
+    #[inline(always)]
     pub fn prefix_xor(self, mask: u64) -> u64 {
         plain::Vectors.prefix_xor(mask)
     }
@@ -58,8 +72,15 @@ fn hits<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> uint8x16_t {
         for byte in wanted {
             hits = vorrq_u8(hits, vceqq_u8(lane, vdupq_n_u8(byte)));
         }
-        vandq_u8(hits, vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)))
+        vandq_u8(hits, place_bits())
     }
+}
+
+/// The eight bits of a byte in turn, twice.
+#[inline(always)]
+fn place_bits() -> uint8x16_t {
+    // SAFETY: NEON is always there.
+    unsafe { vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)) }
 }
 
 /// NEON has no instruction for a mask, so three rounds of adding neighbours bring each eight bits together.

@@ -5,6 +5,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod arm;
+mod byte_set;
 #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), allow(dead_code))]
 mod plain;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -16,6 +17,7 @@ mod x86_numbers;
 
 #[cfg(target_arch = "aarch64")]
 use arm as native;
+pub use byte_set::{ByteSet, Padded};
 pub use native::{Vectors, matches_4, matches_16, prefetch};
 pub use short::{append, append_each, append_rows, first_8_and_beyond, first_16, join};
 #[cfg(target_arch = "x86_64")]

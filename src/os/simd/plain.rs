@@ -1,5 +1,7 @@
 //! What each vector operation means, in plain Rust. Other processors use these, and tests compare with them.
 
+use super::ByteSet;
+
 /// The places of the set bits of each byte, and then zeros.
 pub static SET_BITS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
@@ -39,6 +41,11 @@ impl Vectors {
         chunk.iter().rev().fold(0, |mask, byte| mask << 1 | u64::from(wanted.contains(byte)))
     }
 
+    /// A mask with bit `i` set where `lane[i]` is in `set`.
+    pub fn members(self, lane: [u8; 32], set: &ByteSet) -> u32 {
+        lane.iter().rev().fold(0, |mask, &byte| mask << 1 | u32::from(set.contains(byte)))
+    }
+
     /// Sets the bits that have an odd number of set bits at or below them. Of quotes, this gives what they enclose.
     #[inline(always)]
     pub fn prefix_xor(self, mask: u64) -> u64 {
@@ -75,6 +82,10 @@ pub fn matches_16<const N: usize>(lane: [u8; 16], wanted: [u8; N]) -> u16 {
 /// A mask with bit `i` set where these `bits` of `words[i]` are those of `wanted`.
 pub fn matches_4(words: [u32; 4], bits: u32, wanted: u32) -> u32 {
     words.iter().rev().fold(0, |mask, word| mask << 1 | u32::from((word ^ wanted) & bits == 0))
+}
+
+pub fn first_8_and_beyond(bytes: &[u8]) -> u64 {
+    u128::from_le_bytes(first_16(bytes)) as u64
 }
 
 pub fn first_16(bytes: &[u8]) -> [u8; 16] {

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::sync::LazyLock;
 
-use super::{plain, x86_numbers};
+use super::{ByteSet, plain, x86_numbers};
 
 /// Proof that this processor has a set of instructions. The operations are those of [`plain::Vectors`].
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +91,26 @@ impl Vectors {
             },
         }
         mask
+    }
+
+    #[inline(always)]
+    pub fn members(self, lane: [u8; 32], set: &ByteSet) -> u32 {
+        if self.0 == Level::Sse2 {
+            return plain::Vectors.members(lane, set);
+        }
+        // SAFETY: both higher levels have AVX2, and any bytes are a valid vector.
+        unsafe {
+            let lane: __m256i = transmute(lane);
+            let [low, high] = transmute::<[u8; 32], [__m128i; 2]>(set.0);
+            // A shuffle gives zero for a byte whose top bit is set.
+            let entries = _mm256_or_si256(
+                _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(low), lane),
+                _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(high), _mm256_xor_si256(lane, _mm256_set1_epi8(-128))),
+            );
+            let upper_halves = _mm256_and_si256(_mm256_srli_epi16::<4>(lane), _mm256_set1_epi8(7));
+            let bits = _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64), upper_halves);
+            _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(entries, bits), bits)) as u32
+        }
     }
 
     #[inline(always)]
