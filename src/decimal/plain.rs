@@ -72,6 +72,11 @@ impl Plain {
         {
             return short::printed(buffer, point);
         }
+        Self::print_uneven(numbers, buffer)
+    }
+
+    /// The same for numbers that differ in their decimals, or are long.
+    pub(super) fn print_uneven<'b>(numbers: &[Self], buffer: &'b mut Vec<u8>) -> Vec<&'b [u8]> {
         buffer.clear();
         if numbers.iter().fold(true, |all, it| all & (it.scale < 8) & (it.units.unsigned_abs() < 100_000_000)) {
             buffer.resize(16 * numbers.len(), 0);

@@ -65,7 +65,7 @@ impl Scale {
             Self::Exactly(scale) if let Some(point) = short::print(units.iter().copied(), scale, buffer) => {
                 short::printed(buffer, point)
             }
-            _ => Plain::print_column(&self.numbers(units), buffer),
+            _ => Plain::print_uneven(&self.numbers(units), buffer),
         }
     }
 

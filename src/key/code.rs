@@ -3,8 +3,8 @@
 //! No code is the start of another of its kind. Codes laid end to end therefore compare as a tuple
 //! does, and flipping a code's bits reverses its order. Numbers have theirs in [`super::number`].
 
-use super::fields::leading_matches;
 use crate::os::simd::append;
+use crate::record::scan::leading_matches;
 
 /// A whole code, below that of any text or decimal.
 pub const MISSING: u8 = 0;

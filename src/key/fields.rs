@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::os::simd;
+use crate::record::scan::leading_matches;
 
 /// The fields of one key, which are numbered from 0.
 pub struct Fields<'a> {
@@ -62,23 +62,6 @@ impl<'a> Fields<'a> {
     fn long_separator_after(&self, field: usize) -> Option<usize> {
         memmem::find_iter(self.key, self.separator).nth(field)
     }
-}
-
-/// A mask with bit `i` set where `bytes[i]` is one of `wanted`, for the first 64 bytes.
-#[inline(always)]
-pub fn leading_matches<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> u64 {
-    if let Some(chunk) = bytes.first_chunk() {
-        return simd::matches(chunk, wanted);
-    }
-    // Lanes overlap at the end, so that keys of uneven length take the same branches.
-    let lane = |start: usize| {
-        let start = start.min(bytes.len().saturating_sub(16));
-        let mut chunk = [0; 64];
-        chunk[..16].copy_from_slice(&simd::first_16(&bytes[start..]));
-        (simd::matches(&chunk, wanted) & 0xffff) << start
-    };
-    let far = if bytes.len() > 32 { lane(32) | lane(48) } else { 0 };
-    (lane(0) | lane(16) | far) & ((1 << bytes.len()) - 1)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::io::listing::Subfolders;
 use crate::os::lock;
 use crate::record::blocks::ReadOptions;
 use crate::record::cell::{self, Column};
-use crate::record::columns::Dictionary;
+use crate::record::columns::{Cells, Dictionary, ROWS};
 use crate::record::context::BadData;
 use crate::record::decode::Stdin;
 use crate::record::key_table::{ABSENT, KeyTable};
@@ -102,6 +102,8 @@ pub struct LookupTable {
     columns: Vec<Column>,
     is_kept: Vec<bool>,
     keys: KeyTable,
+    /// If the keys are small whole numbers, as IDs often are: the key's number for each, and then [`ABSENT`].
+    by_value: Vec<u32>,
     /// The first row of each key and, while rows are added, the last.
     first_rows: Vec<u32>,
     last_rows: Vec<u32>,
@@ -144,9 +146,8 @@ impl LookupTable {
     }
 
     /// The row with each of these keys, unless one has several.
-    pub fn partners(&self, keys: &[&[u8]]) -> Option<Partners<'static>> {
-        let mut rows = vec![0; keys.len()];
-        self.keys.find(keys, &mut rows);
+    pub fn partners(&self, keys: Cells, count: usize) -> Option<Partners<'static>> {
+        let mut rows = self.numbers(keys, count);
         // Where no key repeats, a key's number is its row.
         if self.next.len() > self.first_rows.len() {
             for row in rows.iter_mut().filter(|row| **row != ABSENT) {
@@ -156,6 +157,18 @@ impl LookupTable {
         let no_row = self.next.len();
         let codes = |cells: &ColumnCells| rows.iter().map(|&row| cells.codes[no_row.min(row as usize)]).collect();
         Some(Partners::Rows { codes: self.cells.iter().map(codes).collect(), rows })
+    }
+
+    /// The number of each of these keys, or [`ABSENT`].
+    fn numbers(&self, keys: Cells, count: usize) -> Vec<u32> {
+        if let Some(last) = self.by_value.len().checked_sub(1)
+            && let Some(values) = keys.whole_numbers()
+        {
+            return values.iter().map(|&value| self.by_value[last.min(value as usize)]).collect();
+        }
+        let mut numbers = vec![0; count];
+        self.keys.find(&keys.texts(count, &mut Vec::new()), &mut numbers);
+        numbers
     }
 
     pub fn dictionary(&self, column: usize) -> &Dictionary {
@@ -241,6 +254,7 @@ impl LookupTable {
     /// Makes the table ready for use, once it has all its rows.
     fn sealed(mut self) -> Self {
         self.last_rows = Vec::new();
+        self.by_value = index_by_value(&self.keys).unwrap_or_default();
         for cells in &mut self.cells {
             cells.add(&[Cow::default()]);
             let distinct = std::mem::take(&mut cells.distinct);
@@ -257,6 +271,20 @@ impl LookupTable {
     fn is_full(&self) -> bool {
         self.next.len() > i32::MAX as usize || self.keys.is_full() || self.cells.iter().any(|it| it.distinct.is_full())
     }
+}
+
+/// `None` unless all keys are whole numbers, with so few gaps between them that the index takes little memory.
+fn index_by_value(keys: &KeyTable) -> Option<Vec<u32>> {
+    let (mut index, most) = (Vec::new(), 2 * keys.len() + (16 << 10));
+    for first in (0..keys.len()).step_by(ROWS) {
+        let texts = (first..keys.len().min(first + ROWS)).map(|number| keys.key(number)).collect_vec();
+        for (number, &value) in (first as u32..).zip(&*Cells::Texts(&texts).whole_numbers()?) {
+            let value = usize::try_from(value).ok().filter(|&value| value < most)?;
+            index.resize(index.len().max(value + 2), ABSENT);
+            index[value] = number;
+        }
+    }
+    Some(index)
 }
 
 fn cells_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use regex::bytes::{CaptureLocations, Regex};
 
 use super::Pattern;
+use super::backtrack::Backtracker;
 use super::emit::{Emitter, Fields};
 use super::expr::Field;
 use super::heading::Schema;
@@ -71,7 +72,8 @@ fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &
         emitter,
     };
     let mut general = General::new(pattern);
-    let mut backtracker = pattern.backtracker.clone().filter(|_| !rows.groups.is_empty());
+    let mut backtracker = Backtracker::default();
+    let programs = pattern.programs.each_ref().map(|program| program.as_ref().filter(|_| !rows.groups.is_empty()));
     let line_end = rows.emitter.pass.line_end();
     let mut skipper = (line_end == LineEnd::Newline).then(|| pattern.skipper(bytes)).flatten();
     let (mut lines, mut ascii_end, mut spare) = (line_end.lines(bytes), 0, Vec::new());
@@ -79,14 +81,14 @@ fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &
         if ascii_end <= start {
             ascii_end = start + bytes[start..].find_non_ascii_byte().unwrap_or(bytes.len());
         }
-        let variant = if start + line.len() <= ascii_end { 1 } else { Pattern::variant_for(line) };
+        let variant = if start + line.len() <= ascii_end { pattern.ascii_variant } else { pattern.variant_for(line) };
         let (mut from, mut is_done) = (0, false);
-        if let (1, Some(backtracker)) = (variant, &mut backtracker) {
+        if let Some(program) = programs[variant] {
             let padded = Padded::new(vectors, &bytes[start..], line.len(), &mut spare);
-            while !is_done && let Ok(found) = backtracker.find(padded, from) {
+            while !is_done && let Ok(found) = backtracker.find(program, padded, from) {
                 is_done = found.is_none();
                 if let Some(found) = found {
-                    from = rows.add(line, found, |group| backtracker.group(group))?;
+                    from = rows.add(line, found, |group| backtracker.group(program, group))?;
                 }
             }
         }

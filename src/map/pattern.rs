@@ -1,12 +1,17 @@
 //! Regular expressions over text that may or may not be UTF-8.
 
-use std::sync::OnceLock;
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::backtrack::Backtracker;
+use super::backtrack::{Backtracker, Program, Units};
 use super::skipper::{LineSkipper, loosened};
 use crate::error::quoted;
+use crate::os::simd::{Padded, widest};
+
+/// A longer text is left to the general engine, so that no thread keeps a copy of it.
+const LONGEST_COPY: usize = 64 << 10;
 
 /// A regex that sees characters in UTF-8, and bytes in anything else, so that `.` never stops at a stray byte.
 #[derive(Clone, Debug)]
@@ -15,8 +20,10 @@ pub struct Pattern {
     pub(super) variants: [Regex; 2],
     /// It names no character beyond ASCII, and so means the same in any usual encoding.
     is_ascii: bool,
-    /// Serves in place of the second variant, where groups are wanted.
-    pub(super) backtracker: Option<Box<Backtracker>>,
+    /// The variant for ASCII, which is the first if the pattern cannot be read as bytes.
+    pub(super) ascii_variant: usize,
+    /// Each serves in place of its variant, where groups are wanted.
+    pub(super) programs: Arc<[Option<Program>; 2]>,
     loosened: OnceLock<Option<regex_automata::meta::Regex>>,
 }
 
@@ -25,19 +32,20 @@ impl Pattern {
         let unicode = Regex::new(pattern)?;
         let is_ascii = pattern.is_ascii() && !["\\x{", "\\u", "\\U"].iter().any(|escape| pattern.contains(escape));
         let bytes = is_ascii.then(|| RegexBuilder::new(pattern).unicode(false).build().ok()).flatten();
-        let backtracker = bytes.as_ref().and_then(|_| Backtracker::new(pattern)).map(Box::new);
+        let for_bytes = bytes.as_ref().and_then(|_| Program::new(pattern, Units::Bytes));
         Ok(Self {
+            ascii_variant: usize::from(bytes.is_some()),
+            programs: Arc::new([Program::new(pattern, Units::Characters), for_bytes]),
             variants: [unicode.clone(), bytes.unwrap_or(unicode)],
             is_ascii,
-            backtracker,
             loosened: OnceLock::new(),
         })
     }
 
     /// The index of the variant that suits `text`.
     #[inline]
-    pub(super) fn variant_for(text: &[u8]) -> usize {
-        usize::from(text.is_ascii() || str::from_utf8(text).is_err())
+    pub(super) fn variant_for(&self, text: &[u8]) -> usize {
+        if text.is_ascii() { self.ascii_variant } else { usize::from(str::from_utf8(text).is_err()) }
     }
 
     /// Fails if `text` could have this pattern's characters in an encoding in which they would not be found.
@@ -54,12 +62,25 @@ impl Pattern {
     }
 
     pub fn is_match(&self, text: &[u8]) -> bool {
-        self.variants[Self::variant_for(text)].is_match(text)
+        self.variants[self.variant_for(text)].is_match(text)
     }
 
     /// The text of a group in the first match; empty if there is none.
     pub(super) fn extract<'t>(&self, text: &'t [u8], group: usize) -> &'t [u8] {
-        let regex = &self.variants[Self::variant_for(text)];
+        thread_local!(static SPACE: RefCell<(Backtracker, Vec<u8>)> = RefCell::default());
+        let variant = self.variant_for(text);
+        if let (1.., ..LONGEST_COPY, Some(program)) = (group, text.len(), &self.programs[variant])
+            && let Ok(range) = SPACE.with_borrow_mut(|(backtracker, copy)| {
+                let found = widest(
+                    #[inline(always)]
+                    |vectors| backtracker.find(program, Padded::new(vectors, text, text.len(), copy), 0),
+                );
+                found.map(|found| found.and_then(|_| backtracker.group(program, group)))
+            })
+        {
+            return &text[range.unwrap_or_default()];
+        }
+        let regex = &self.variants[variant];
         let found = if group == 0 { regex.find(text) } else { regex.captures(text).and_then(|all| all.get(group)) };
         found.map_or(b"", |found| found.as_bytes())
     }

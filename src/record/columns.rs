@@ -78,6 +78,17 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// The same, if they are whole and each cell's text is just what its number prints as.
+    pub fn whole_numbers(self) -> Option<Cow<'a, [i64]>> {
+        match self {
+            Self::Texts(texts) => {
+                Uniform::of_texts(texts).filter(|it| it.scale == Scale::Exactly(0)).map(|it| it.units)
+            }
+            Self::Uniform(units, Scale::Exactly(0)) => Some(units.into()),
+            _ => None,
+        }
+    }
+
     /// The sum of the texts' lengths, and a length that none exceeds.
     fn lengths(self, rows: usize) -> (usize, usize) {
         let add = |(sum, bits): (usize, usize), length: usize| (sum + length, bits | length);

@@ -59,6 +59,23 @@ pub fn mask_of_tail<const N: usize>(tail: &[u8], wanted: [u8; N]) -> u64 {
     simd::matches(&chunk, wanted) & ((1 << tail.len()) - 1)
 }
 
+/// A mask with bit `i` set where `bytes[i]` is one of `wanted`, for the first 64 bytes.
+#[inline(always)]
+pub fn leading_matches<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> u64 {
+    if let Some(chunk) = bytes.first_chunk() {
+        return simd::matches(chunk, wanted);
+    }
+    // Lanes overlap at the end, so that keys of uneven length take the same branches.
+    let lane = |start: usize| {
+        let start = start.min(bytes.len().saturating_sub(16));
+        let mut chunk = [0; 64];
+        chunk[..16].copy_from_slice(&simd::first_16(&bytes[start..]));
+        (simd::matches(&chunk, wanted) & 0xffff) << start
+    };
+    let far = if bytes.len() > 32 { lane(32) | lane(48) } else { 0 };
+    (lane(0) | lane(16) | far) & ((1 << bytes.len()) - 1)
+}
+
 /// The most bytes that [`list`] takes.
 pub const WINDOW: usize = 4 << 10;
 

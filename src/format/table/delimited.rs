@@ -9,6 +9,7 @@ use crate::os::simd::append;
 use crate::record::Record;
 use crate::record::blocks::UTF8_MARK;
 use crate::record::cell::{self, Column};
+use crate::record::scan::leading_matches;
 use crate::record::text::Layout;
 
 pub struct Delimited {
@@ -83,6 +84,22 @@ impl Delimited {
     }
 }
 
+/// Appends `cells` with a `separator` in place of each tab.
+#[inline(always)]
+fn append_separated(out: &mut Vec<u8>, cells: &[u8], separator: u8) {
+    let start = out.len();
+    append(out, cells);
+    if separator != b'\t' {
+        for (chunk, copy) in cells.chunks(64).zip(out[start..].chunks_mut(64)) {
+            let mut tabs = leading_matches(chunk, *b"\t");
+            while let Some(tab) = tabs.lowest_one() {
+                copy[tab as usize] = separator;
+                tabs &= tabs - 1;
+            }
+        }
+    }
+}
+
 impl LineFormat for Delimited {
     fn header(&self) -> Result<Option<Vec<u8>>, String> {
         if self.format == TableFormat::Records || self.columns.is_empty() {
@@ -101,14 +118,9 @@ impl LineFormat for Delimited {
             if index > 0 {
                 append(out, &self.separator);
             }
-            // Without an early exit, these loops take many bytes at a time.
-            let [a, b, c, d] = self.special;
-            let is_special =
-                half.iter().fold(false, |any, &byte| any | (byte == a) | (byte == b) | (byte == c) | (byte == d));
+            let is_special = half.chunks(64).any(|chunk| leading_matches(chunk, self.special) != 0);
             match self.separator[..] {
-                [separator] if !is_special && !half.starts_with(&UTF8_MARK) => {
-                    out.extend(half.iter().map(|&byte| if byte == b'\t' { separator } else { byte }));
-                }
+                [separator] if !is_special && !half.starts_with(&UTF8_MARK) => append_separated(out, half, separator),
                 _ => self.write_texts(half.split(|&byte| byte == b'\t').map(cell::unescape), out)?,
             }
         }

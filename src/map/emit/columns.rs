@@ -206,7 +206,7 @@ impl<'a> Emitter<'a, '_> {
         let [mut computed, mut printed] = [Vec::new(), Vec::new()];
         if let [key] = keys {
             let key = self.evaluate(key, columns, &mut computed)?;
-            return table.partners(&key.cells().texts(columns.rows, &mut printed));
+            return table.partners(key.cells(), columns.rows);
         }
         let keys = self.texts(columns, &mut computed, |evaluator, row, out| {
             keys.iter().try_for_each(|key| {
@@ -214,7 +214,7 @@ impl<'a> Emitter<'a, '_> {
                 evaluator.write(key, row, &mut printed).map(|()| add_to_key(&printed, out))
             })
         });
-        table.partners(&keys?)
+        table.partners(Cells::Texts(&keys?), columns.rows)
     }
 
     fn write_columns(&mut self, batch: RowBatch<'_, 'a>, partners: &[Partners]) -> Option<Result<()>> {

@@ -43,7 +43,8 @@ impl<'a> Padded<'a> {
     #[inline(always)]
     pub fn new(vectors: Vectors, mut bytes: &'a [u8], length: usize, spare: &'a mut Vec<u8>) -> Self {
         if bytes[length..].len() < 32 {
-            *spare = [bytes, &[0; 32]].concat();
+            bytes.clone_into(spare);
+            spare.extend([0; 32]);
             bytes = spare;
         }
         Self { bytes, length, vectors }

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use itertools::Itertools;
 
 use crate::error::Result;
+use crate::os::lock;
 use crate::os::simd::{append, compare};
-use crate::os::{limits, lock};
 use crate::record::{BATCH, Record, Records, Sink, Source, Turn, relay};
 use crate::shuffle::{Front, Shuffle, Sorted, TieOrder};
 
@@ -70,13 +70,8 @@ impl Head {
 
 /// Sorts the first `count` records of `source`, and some others that could not be ruled out in time.
 pub fn sort_first(count: usize, source: &dyn Source, shuffle: &Shuffle) -> Result<Sorted> {
-    let threads = limits::threads_with_tables(shuffle.threads);
-    let front = Shortlisting { count, memory: shuffle.memory / 8 / threads };
-    Shuffle { memory: shuffle.memory / 4 * 3, threads, ..shuffle.clone() }.sort_through(
-        source,
-        TieOrder::AsInInput,
-        &front,
-    )
+    let front = Shortlisting { count, memory: shuffle.memory / 8 / shuffle.threads };
+    Shuffle { memory: shuffle.memory / 4 * 3, ..shuffle.clone() }.sort_through(source, TieOrder::AsInInput, &front)
 }
 
 #[derive(Clone, Copy)]

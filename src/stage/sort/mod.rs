@@ -84,6 +84,11 @@ trait Sortable: Sync {
 }
 
 impl SortSpec {
+    fn threads(&self, task: Option<&Task>) -> usize {
+        let wanted = self.options.threads(task);
+        if self.head.is_some() { limits::threads_with_tables(wanted) } else { wanted }
+    }
+
     /// Sets `found_disorder` if a check fails because of the order, and not for another reason.
     pub fn run(&self, input: SortInput, found_disorder: &mut bool) -> Result<()> {
         let task = Task::current();
@@ -98,7 +103,9 @@ impl SortSpec {
         };
         let folder = self.output_dir.as_deref().map(PartFolder::new).transpose()?;
         self.options.run(Tool::Sort, task.as_ref(), &shown, |context, output| {
-            let shuffle = input.shuffle(self.options.shuffle(task.as_ref(), context));
+            let shuffle = self.options.shuffle(task.as_ref(), context);
+            let shuffle =
+                input.shuffle(Shuffle { threads: shuffle.threads.min(self.threads(task.as_ref())), ..shuffle });
             let work = Work { spec: self, input: &*input, shuffle };
             let inputs = input.list_inputs()?;
             match self.mode {

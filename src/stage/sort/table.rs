@@ -22,7 +22,6 @@ use crate::key::gnu::Scrutiny;
 use crate::key::natural::{ColumnOrder, Ties};
 use crate::key::spec::Spec;
 use crate::map::{Mapper, Start};
-use crate::os::limits;
 use crate::record::cell::{self, ColumnKind};
 use crate::record::text::Layout;
 use crate::record::{Context, MakeSink, Record, Sink, Source, Turn, relay};
@@ -118,8 +117,7 @@ impl<'a> TableSort<'a> {
             && keys.get(group_width).is_some_and(|key| key.expression != "*")
             && orders.iter().all(ColumnOrder::is_natural);
         let count = spec.head.filter(|count| can_rank && (1..=MOST_KEPT).contains(count));
-        let threads = limits::threads_with_tables(spec.options.threads(task));
-        let contest = count.map(|count| (count, spec.options.memory(task) / 8 / threads));
+        let contest = count.map(|count| (count, spec.options.memory(task) / 8 / spec.threads(task)));
         let mapper = cell_mapper(map, &spec.options, task)?;
         Ok(Self { options: &spec.options, mapper, orders, group_width, split_width, format, contest })
     }
@@ -213,11 +211,8 @@ impl Sortable for TableSort<'_> {
     }
 
     fn shuffle(&self, usual: Shuffle) -> Shuffle {
-        let (for_ranks, threads) = match self.contest {
-            Some(_) => (usual.memory / 4, limits::threads_with_tables(usual.threads)),
-            None => (0, usual.threads),
-        };
-        Shuffle { memory: memory_beside(&self.mapper, usual.memory - for_ranks), threads, ..usual }
+        let for_ranks = if self.contest.is_some() { usual.memory / 4 } else { 0 };
+        Shuffle { memory: memory_beside(&self.mapper, usual.memory - for_ranks), ..usual }
     }
 
     fn write(&self, ordered: &Ordered, output: &Output) -> Result<()> {
