@@ -15,8 +15,6 @@ use crate::record::{Reader, Record, Sink, Source, Turn, large, pump};
 const SPILL_SHARE: f64 = 0.8;
 /// More runs than this are spilled as one even if they fit, as merging them would be slow.
 const MOST_HELD_RUNS: usize = 1000;
-/// Fresh memory is slow to touch, so each thread collects about this much before its buffer grows.
-const BEFORE_GROWTH: usize = 8 << 20;
 /// What a record counts for where repeats have left it no bytes of its own.
 const SHORT_RECORD: u64 = 12;
 
@@ -103,8 +101,7 @@ struct Shared<'a, 'scope, 'env> {
 
 impl Shared<'_, '_, '_> {
     fn buffer_size(&self) -> usize {
-        self.shuffle
-            .buffer_size(self.collected.load(Ordering::Relaxed).saturating_sub(self.shuffle.threads * BEFORE_GROWTH))
+        self.shuffle.buffer_size(self.collected.load(Ordering::Relaxed))
     }
 
     fn hold(&self, run: Run) -> Result<()> {

@@ -56,6 +56,17 @@ pub fn zone(name: &[u8]) -> Result<TimeZone, String> {
     })
 }
 
+/// Whether a format of `strftime` is sure to show nothing of a time but its date.
+pub fn shows_only_date(format: &[u8]) -> bool {
+    let is_of_date = |directive: &[u8]| {
+        directive
+            .iter()
+            .find(|byte| !b"-_0^#".contains(byte))
+            .is_some_and(|letter| b"AaBbCDdeFGghjmqUuVWwYy".contains(letter))
+    };
+    format.split(|&byte| byte == b'%').skip(1).all(is_of_date)
+}
+
 impl Stamp {
     /// Reads ISO 8601, seconds since 1970, or the stamp of a web server's log.
     #[inline]
@@ -185,18 +196,32 @@ impl Stamp {
     /// The same instant by the clock of `zone`. A date without a time is the same day everywhere.
     pub fn in_zone(self, zone: &TimeZone) -> Result<Self, jiff::Error> {
         let Some(_) = self.time else { return Ok(self) };
-        let timestamp = Timestamp::from_duration(self.since_epoch())?;
-        Ok(Self::at(timestamp, zone.to_offset(timestamp)))
+        let offset = self.offset_in(zone)?;
+        let clock = EPOCH.checked_add(self.since_epoch() + SignedDuration::from_secs(offset.seconds().into()))?;
+        Ok(Self { date: clock.date(), time: Some(clock.time()), offset: Some(offset) })
+    }
+
+    /// Timestamps end a day before dates do, but `9999-12-31` is common, as it stands for "never".
+    fn offset_in(self, zone: &TimeZone) -> Result<Offset, jiff::Error> {
+        let since = self.since_epoch().clamp(Timestamp::MIN.as_duration(), Timestamp::MAX.as_duration());
+        Ok(zone.to_offset(Timestamp::from_duration(since)?))
     }
 
     /// Appends this as C's `strftime` does, by the clock of `zone` or else as it was written.
     pub fn format(self, format: &[u8], zone: Option<&TimeZone>, out: &mut Vec<u8>) -> Result<(), jiff::Error> {
         let own = TimeZone::fixed(self.offset.unwrap_or(Offset::UTC));
-        let parts = match (zone, self.time) {
-            (Some(zone), Some(_)) => {
-                BrokenDownTime::from(&own.to_zoned_datetime(self.clock())?.with_time_zone(zone.clone()))
+        let shown = zone.unwrap_or(&own);
+        let zoned = match (zone, self.time) {
+            (Some(zone), Some(_)) => own.to_zoned_datetime(self.clock()).map(|it| it.with_time_zone(zone.clone())),
+            _ => shown.to_zoned_datetime(self.clock()),
+        };
+        let parts = match zoned {
+            Ok(zoned) => BrokenDownTime::from(&zoned),
+            Err(_) => {
+                let mut parts = BrokenDownTime::from(self.in_zone(shown)?.clock());
+                parts.set_offset(Some(self.offset_in(shown)?));
+                parts
             }
-            _ => BrokenDownTime::from(&zone.unwrap_or(&own).to_zoned_datetime(self.clock())?),
         };
         parts.format_with_config(&Config::new().custom(PosixCustom::new()), format, out)
     }
@@ -229,6 +254,21 @@ mod tests {
         let mut out = Vec::new();
         Stamp::parse(text.as_bytes())?.write(&mut out);
         String::from_utf8(out).ok()
+    }
+
+    #[test]
+    fn the_last_day_of_all_can_be_shown_in_a_zone() {
+        for (text, name, expected) in [
+            ("9999-12-31", None, Some("9999-12-31 00:00 +0000")),
+            ("9999-12-31T23:59:59-05:00", None, Some("9999-12-31 23:59 -0500")),
+            ("9999-12-31", Some("+09:00"), Some("9999-12-31 00:00 +0900")),
+            ("9999-12-31T23:59:59", Some("America/New_York"), Some("9999-12-31 18:59 -0500")),
+            ("9999-12-31T23:59:59", Some("+09:00"), None),
+        ] {
+            let (zone, mut out) = (name.map(|name| zone(name.as_bytes()).unwrap()), Vec::new());
+            let formatted = Stamp::parse(text.as_bytes()).unwrap().format(b"%F %R %z", zone.as_ref(), &mut out);
+            assert_eq!(formatted.ok().map(|()| &out[..]), expected.map(str::as_bytes), "{text} {name:?}");
+        }
     }
 
     #[test]

@@ -55,6 +55,12 @@ impl UsualTime {
         usual.checked_stamp().map(|_| usual)
     }
 
+    /// The date that `text` starts with if it is such a time, and otherwise all of it.
+    #[inline(always)]
+    pub fn day_of(text: &[u8]) -> &[u8] {
+        Self::parse(text).map_or(text, |_| &text[..DATE_LENGTH.into()])
+    }
+
     #[inline(always)]
     pub fn stamp(self) -> Stamp {
         self.checked_stamp().expect("it was checked when it was read")

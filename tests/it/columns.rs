@@ -27,6 +27,16 @@ fn table(random: &mut Rng, rows: usize, rarity: usize, decimals: [Range<usize>; 
     "k,a,b,t\n".to_owned() + &(0..rows).map(row).join("")
 }
 
+/// Runs `selection` on the file `in` by columns, and then by rows, and returns the lines that both have to give.
+fn same_by_columns_and_by_rows(sandbox: &Sandbox, selection: &str) -> String {
+    // Another output separator has to be looked for in each field, which is done row by row.
+    let [by_columns, by_rows] = ["", "-t '|'"]
+        .map(|separator| sandbox.run(&format!("mr-map csv {selection} {separator} in -o out && cat out")));
+    assert_eq!(by_columns.stderr, by_rows.stderr, "{selection}");
+    assert!(by_columns.stdout == by_rows.stdout.replace('|', "\t"), "{selection}");
+    by_columns.stdout
+}
+
 #[test]
 fn a_selection_gives_the_same_by_columns_and_by_rows() {
     let selections = [
@@ -50,14 +60,42 @@ fn a_selection_gives_the_same_by_columns_and_by_rows() {
             .with("once.csv", "id,name,n\nx,Ex,1\nyy,Why,2.5\nk,,NA\n")
             .with("twice.csv", "id,other,n\nx,x,1\nyy,x,2\n\"l\nm\",k,3\n\"l\nm\",k,4\n");
         for (selection, bad_data) in selections.iter().cartesian_product(["", "--skip-bad"]) {
-            // Another output separator has to be looked for in each field, which is done row by row.
-            let [by_columns, by_rows] = ["", "-t '|'"].map(|separator| {
-                sandbox.run(&format!("mr-map csv {selection} {bad_data} {separator} in -o out && cat out"))
-            });
-            assert_eq!(by_columns.stderr, by_rows.stderr, "{selection}");
-            assert!(by_columns.stdout == by_rows.stdout.replace('|', "\t"), "{selection}");
-            assert!(bad_data.is_empty() || by_columns.stdout.lines().count() > 100, "{by_columns:?}");
+            let lines = same_by_columns_and_by_rows(&sandbox, &format!("{selection} {bad_data}"));
+            assert!(bad_data.is_empty() || lines.lines().count() > 100, "{selection}");
         }
+    }
+}
+
+#[test]
+fn a_result_is_kept_for_a_whole_day_only_where_the_time_cannot_matter() {
+    let mut random = Rng::with_seed(3);
+    let odd = ["", "NA", "2026-02-30T10:00:00", "2026-02-03T24:00:00", "2026-02-03T23:30:00-05:00", "1770000000"];
+    let row = |index| match index % 3000 {
+        2999 => format!("{},x\n", odd[index / 3000]),
+        _ => format!("2026-02-{:02}T{:02}:15:00{},x\n", random.u8(1..29), random.u8(..24), ["", "Z", ".5"][index % 3]),
+    };
+    let sandbox = Sandbox::new().with("in", "t,x\n".to_owned() + &(0..3000 * odd.len()).map(row).join(""));
+    for keys in ["date(t),weekday(t),date(t,\"Asia/Tokyo\")", "strftime(t,\"%-d %b %Y\"),strftime(t,\"%F %H%%d\")"] {
+        let lines = same_by_columns_and_by_rows(&sandbox, &format!("-k '{keys}' --skip-bad"));
+        assert_eq!(lines.lines().count(), 3000 * odd.len() - 2);
+    }
+}
+
+#[test]
+fn a_lookup_by_whole_numbers_matches_only_their_own_spelling() {
+    let odd = ["007", "7.0", "-7", "-0", "+7", "", "99999999", "123456789", "100"];
+    let id = |index: usize| if index % 3000 == 2999 { odd[index / 3000].to_owned() } else { (index % 100).to_string() };
+    let ids = (0..3000 * odd.len()).map(id).collect_vec();
+    let input = "id,x\n".to_owned() + &ids.iter().map(|id| format!("{id},x\n")).join("");
+    for extra in ["98", "007", "-7", "99999999"] {
+        let known = ["0", "7", "50", extra];
+        let table = "id,name\n".to_owned() + &known.map(|id| format!("{id},n{id}\n")).concat();
+        let sandbox = Sandbox::new().with("in", &input).with("names.csv", table);
+        let name = |id: &String| if known.contains(&&**id) { format!("n{id}\t1\n") } else { "\t1\n".to_owned() };
+        assert!(
+            same_by_columns_and_by_rows(&sandbox, "--lookup names.csv --on id -k name")
+                == ids.iter().map(name).join("")
+        );
     }
 }
 

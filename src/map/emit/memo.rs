@@ -7,6 +7,7 @@ use crate::map::expr::{Evaluator, Expr, JoinedColumns};
 use crate::os::simd::append;
 use crate::record::columns::ROWS;
 use crate::record::key_table::KeyTable;
+use crate::time::UsualTime;
 
 /// A memo that holds more than this many bytes is given up.
 const MOST_BYTES: usize = 1 << 20;
@@ -16,6 +17,8 @@ pub struct Memo {
     owner: usize,
     /// The one field that the expression reads. `None` if there is no such field, or its values seldom repeat.
     field: Option<usize>,
+    /// Only the dates of the field's times matter, and those repeat far more often.
+    is_by_day: bool,
     values: KeyTable,
     /// Where the result for each of the values lies in `bytes`.
     results: Vec<Range<usize>>,
@@ -29,7 +32,8 @@ impl Memo {
     pub fn new(expr: &Expr) -> Self {
         let owner = std::ptr::from_ref(expr).addr();
         let (values, results, bytes, ends) = Default::default();
-        Self { owner, field: expr.costly_field(), values, results, bytes, rows: 0, ends }
+        let (field, is_by_day) = (expr.day_field().or_else(|| expr.costly_field()), expr.day_field().is_some());
+        Self { owner, field, is_by_day, values, results, bytes, rows: 0, ends }
     }
 
     pub fn is_for(&self, expr: &Expr) -> bool {
@@ -46,7 +50,12 @@ impl Memo {
     ) -> bool {
         let Some(field) = self.field.take() else { return false };
         let mut numbers = vec![0; columns.rows];
-        self.values.number(&columns.fields[field].texts(columns.rows, &mut Vec::new()), &mut numbers);
+        let mut printed = Vec::new();
+        let mut texts = columns.fields[field].texts(columns.rows, &mut printed);
+        if self.is_by_day {
+            texts = texts.iter().map(|text| UsualTime::day_of(text)).collect();
+        }
+        self.values.number(&texts, &mut numbers);
         self.rows += columns.rows;
         if self.rows >= ROWS / 4 && self.values.len() > self.rows / 8 * 7 {
             return false;

@@ -22,6 +22,7 @@ use super::Pattern;
 use super::lookup::LookupTable;
 use crate::decimal::Decimal;
 use crate::record::cell::ColumnKind;
+use crate::time;
 
 /// Operators of one rank are kept in a list, so the tree is only as deep as the brackets are.
 #[derive(Clone, Debug)]
@@ -112,6 +113,17 @@ impl Expr {
         match argument {
             Self::Field(field) => is_costly.then_some(*field),
             _ => argument.costly_field(),
+        }
+    }
+
+    /// The field with a time, if this depends on nothing but the date that is written there.
+    pub(super) fn day_field(&self) -> Option<usize> {
+        use Function::*;
+        let Self::Call(function, arguments) = self else { return None };
+        match (function, &arguments[..]) {
+            (Date | Day | Month | Weekday | Year, [Self::Field(field)]) => Some(*field),
+            (Strftime, [Self::Field(field), Self::Text(format)]) if time::shows_only_date(format) => Some(*field),
+            _ => None,
         }
     }
 
