@@ -73,7 +73,6 @@ fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &
     };
     let mut general = General::new(pattern);
     let mut backtracker = Backtracker::default();
-    let programs = pattern.programs.each_ref().map(|program| program.as_ref().filter(|_| !rows.groups.is_empty()));
     let line_end = rows.emitter.pass.line_end();
     let mut skipper = (line_end == LineEnd::Newline).then(|| pattern.skipper(bytes)).flatten();
     let (mut lines, mut ascii_end, mut spare) = (line_end.lines(bytes), 0, Vec::new());
@@ -83,7 +82,7 @@ fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &
         }
         let variant = if start + line.len() <= ascii_end { pattern.ascii_variant } else { pattern.variant_for(line) };
         let (mut from, mut is_done) = (0, false);
-        if let Some(program) = programs[variant] {
+        if let Some(program) = &pattern.programs[variant] {
             let padded = Padded::new(vectors, &bytes[start..], line.len(), &mut spare);
             while !is_done && let Ok(found) = backtracker.find(program, padded, from) {
                 is_done = found.is_none();

@@ -22,7 +22,7 @@ pub struct Pattern {
     is_ascii: bool,
     /// The variant for ASCII, which is the first if the pattern cannot be read as bytes.
     pub(super) ascii_variant: usize,
-    /// Each serves in place of its variant, where groups are wanted.
+    /// Each finds the matches of its variant, if the pattern is simple.
     pub(super) programs: Arc<[Option<Program>; 2]>,
     loosened: OnceLock<Option<regex_automata::meta::Regex>>,
 }
@@ -69,13 +69,13 @@ impl Pattern {
     pub(super) fn extract<'t>(&self, text: &'t [u8], group: usize) -> &'t [u8] {
         thread_local!(static SPACE: RefCell<(Backtracker, Vec<u8>)> = RefCell::default());
         let variant = self.variant_for(text);
-        if let (1.., ..LONGEST_COPY, Some(program)) = (group, text.len(), &self.programs[variant])
+        if let (..LONGEST_COPY, Some(program)) = (text.len(), &self.programs[variant])
             && let Ok(range) = SPACE.with_borrow_mut(|(backtracker, copy)| {
                 let found = widest(
                     #[inline(always)]
                     |vectors| backtracker.find(program, Padded::new(vectors, text, text.len(), copy), 0),
                 );
-                found.map(|found| found.and_then(|_| backtracker.group(program, group)))
+                found.map(|found| if group == 0 { found } else { found.and(backtracker.group(program, group)) })
             })
         {
             return &text[range.unwrap_or_default()];

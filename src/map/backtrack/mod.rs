@@ -1,4 +1,4 @@
-//! Finds the groups of a simple regex several times as fast as a general engine does.
+//! Finds the matches and groups of a simple regex several times as fast as a general engine does.
 //!
 //! Patterns that cut up log lines are runs of a class between bits of text, and seldom need a second try. So this
 //! tries the choices in order of preference, a whole run at a step. It gives up after a few steps for each byte,
@@ -230,7 +230,8 @@ mod tests {
         for (units, user) in [(Units::Bytes, "user"), (Units::Characters, "éя")] {
             let line = format!(r#"10.0.0.17 {user} [t +0100] "POST /вв" 200 7"#);
             let found = find(&Program::new(pattern, units).unwrap(), &line, 0, 3).ok().flatten();
-            assert_eq!(found, Some(vec![Some(0..42), Some(10..14), Some(27..31), Some(32..37)]));
+            let texts = found.into_iter().flatten().flatten().map(|range| &line[range]).collect_vec();
+            assert_eq!(texts, [line.trim_end_matches(" 7"), user, "POST", "/вв"]);
         }
         assert!(find(&Program::new("(a*)a*a*a*b", Units::Bytes).unwrap(), &"a".repeat(9000), 0, 1).is_err());
     }
