@@ -82,8 +82,9 @@ fn cut_with<'a>(vectors: Vectors, pattern: &Pattern, bytes: &'a [u8], emitter: &
         }
         let variant = if start + line.len() <= ascii_end { pattern.ascii_variant } else { pattern.variant_for(line) };
         let (mut from, mut is_done) = (0, false);
-        if let Some(program) = &pattern.programs[variant] {
-            let padded = Padded::new(vectors, &bytes[start..], line.len(), &mut spare);
+        if let Some(program) = &pattern.programs[variant]
+            && let Some(padded) = Padded::new(vectors, &bytes[start..], line.len(), &mut spare)
+        {
             while !is_done && let Ok(found) = backtracker.find(program, padded, from) {
                 is_done = found.is_none();
                 if let Some(found) = found {

@@ -1,17 +1,15 @@
 //! Regular expressions over text that may or may not be UTF-8.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::backtrack::{Backtracker, Program, Units};
+use super::backtrack::{Backtracker, GaveUp, Program, Units};
 use super::skipper::{LineSkipper, loosened};
 use crate::error::quoted;
 use crate::os::simd::{Padded, widest};
-
-/// A longer text is left to the general engine, so that no thread keeps a copy of it.
-const LONGEST_COPY: usize = 64 << 10;
 
 /// A regex that sees characters in UTF-8, and bytes in anything else, so that `.` never stops at a stray byte.
 #[derive(Clone, Debug)]
@@ -67,17 +65,8 @@ impl Pattern {
 
     /// The text of a group in the first match; empty if there is none.
     pub(super) fn extract<'t>(&self, text: &'t [u8], group: usize) -> &'t [u8] {
-        thread_local!(static SPACE: RefCell<(Backtracker, Vec<u8>)> = RefCell::default());
         let variant = self.variant_for(text);
-        if let (..LONGEST_COPY, Some(program)) = (text.len(), &self.programs[variant])
-            && let Ok(range) = SPACE.with_borrow_mut(|(backtracker, copy)| {
-                let found = widest(
-                    #[inline(always)]
-                    |vectors| backtracker.find(program, Padded::new(vectors, text, text.len(), copy), 0),
-                );
-                found.map(|found| if group == 0 { found } else { found.and(backtracker.group(program, group)) })
-            })
-        {
+        if let Some(Ok(range)) = self.programs[variant].as_ref().map(|program| first_group(program, text, group)) {
             return &text[range.unwrap_or_default()];
         }
         let regex = &self.variants[variant];
@@ -96,6 +85,18 @@ impl Pattern {
     pub fn has_groups(&self) -> bool {
         self.has_group(1)
     }
+}
+
+/// Where a `group` of the first match lies.
+fn first_group(program: &Program, text: &[u8], group: usize) -> Result<Option<Range<usize>>, GaveUp> {
+    thread_local!(static SPACE: RefCell<(Backtracker, Vec<u8>)> = RefCell::default());
+    SPACE.with_borrow_mut(|(backtracker, copy)| {
+        let found = widest(
+            #[inline(always)]
+            |vectors| backtracker.find(program, Padded::new(vectors, text, text.len(), copy).ok_or(GaveUp)?, 0),
+        )?;
+        Ok(if group == 0 { found } else { found.and(backtracker.group(program, group)) })
+    })
 }
 
 /// Fails for text whose characters are not known.

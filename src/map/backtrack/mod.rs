@@ -185,8 +185,11 @@ mod tests {
         // What follows a line is no part of it.
         let (text, mut spare) = (format!("{line}{}", ["ab 1", "é"][line.len() % 2]), Vec::new());
         let mut backtracker = Backtracker { budget: 1000, ..Backtracker::default() };
-        let found =
-            backtracker.find(program, Padded::new(Vectors::detect(), text.as_bytes(), line.len(), &mut spare), from)?;
+        let found = backtracker.find(
+            program,
+            Padded::new(Vectors::detect(), text.as_bytes(), line.len(), &mut spare).unwrap(),
+            from,
+        )?;
         Ok(found.map(|found| {
             [Some(found)].into_iter().chain((1..=groups).map(|it| backtracker.group(program, it))).collect()
         }))

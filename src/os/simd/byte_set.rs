@@ -39,15 +39,16 @@ pub struct Padded<'a> {
 }
 
 impl<'a> Padded<'a> {
-    /// The first `length` of `bytes`. If too few follow them, they are copied to `spare`.
+    /// The first `length` of `bytes`. If too few follow them, they are copied to `spare`, unless they are too many.
     #[inline(always)]
-    pub fn new(vectors: Vectors, mut bytes: &'a [u8], length: usize, spare: &'a mut Vec<u8>) -> Self {
+    pub fn new(vectors: Vectors, mut bytes: &'a [u8], length: usize, spare: &'a mut Vec<u8>) -> Option<Self> {
+        const LONGEST_COPY: usize = 1 << 20;
         if bytes[length..].len() < 32 {
-            bytes.clone_into(spare);
+            (length <= LONGEST_COPY).then_some(bytes)?.clone_into(spare);
             spare.extend([0; 32]);
             bytes = spare;
         }
-        Self { bytes, length, vectors }
+        Some(Self { bytes, length, vectors })
     }
 
     pub fn end(self) -> usize {
@@ -127,7 +128,7 @@ mod tests {
             let expected = (places.clone().find(is_member).unwrap_or(end), places.clone().rfind(is_member));
             for vectors in Vectors::available() {
                 let mut spare = Vec::new();
-                let text = Padded::new(vectors, &bytes, end, &mut spare);
+                let text = Padded::new(vectors, &bytes, end, &mut spare).unwrap();
                 prop_assert_eq!((text.first_of(&set, places.clone()), text.last_of(&set, places.clone())), expected);
             }
         }
