@@ -54,9 +54,7 @@ pub fn mask_at<const N: usize>(text: &[u8], start: usize, wanted: [u8; N]) -> u6
 
 #[cold]
 pub fn mask_of_tail<const N: usize>(tail: &[u8], wanted: [u8; N]) -> u64 {
-    let mut chunk = [0; 64];
-    chunk[..tail.len()].copy_from_slice(tail);
-    simd::matches(&chunk, wanted) & ((1 << tail.len()) - 1)
+    leading_matches(tail, wanted)
 }
 
 /// A mask with bit `i` set where `bytes[i]` is one of `wanted`, for the first 64 bytes.

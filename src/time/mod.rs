@@ -56,6 +56,12 @@ pub fn zone(name: &[u8]) -> Result<TimeZone, String> {
     })
 }
 
+/// Timestamps end a day before dates do, but `9999-12-31` is common, as it stands for "never".
+fn offset_at(since_epoch: SignedDuration, zone: &TimeZone) -> Result<Offset, jiff::Error> {
+    let nearest = since_epoch.clamp(Timestamp::MIN.as_duration(), Timestamp::MAX.as_duration());
+    Ok(zone.to_offset(Timestamp::from_duration(nearest)?))
+}
+
 /// Whether a format of `strftime` is sure to show nothing of a time but its date.
 pub fn shows_only_date(format: &[u8]) -> bool {
     let is_of_date = |directive: &[u8]| {
@@ -196,15 +202,10 @@ impl Stamp {
     /// The same instant by the clock of `zone`. A date without a time is the same day everywhere.
     pub fn in_zone(self, zone: &TimeZone) -> Result<Self, jiff::Error> {
         let Some(_) = self.time else { return Ok(self) };
-        let offset = self.offset_in(zone)?;
-        let clock = EPOCH.checked_add(self.since_epoch() + SignedDuration::from_secs(offset.seconds().into()))?;
+        let since_epoch = self.since_epoch();
+        let offset = offset_at(since_epoch, zone)?;
+        let clock = EPOCH.checked_add(since_epoch + SignedDuration::from_secs(offset.seconds().into()))?;
         Ok(Self { date: clock.date(), time: Some(clock.time()), offset: Some(offset) })
-    }
-
-    /// Timestamps end a day before dates do, but `9999-12-31` is common, as it stands for "never".
-    fn offset_in(self, zone: &TimeZone) -> Result<Offset, jiff::Error> {
-        let since = self.since_epoch().clamp(Timestamp::MIN.as_duration(), Timestamp::MAX.as_duration());
-        Ok(zone.to_offset(Timestamp::from_duration(since)?))
     }
 
     /// Appends this as C's `strftime` does, by the clock of `zone` or else as it was written.
@@ -219,7 +220,7 @@ impl Stamp {
             Ok(zoned) => BrokenDownTime::from(&zoned),
             Err(_) => {
                 let mut parts = BrokenDownTime::from(self.in_zone(shown)?.clock());
-                parts.set_offset(Some(self.offset_in(shown)?));
+                parts.set_offset(Some(offset_at(self.since_epoch(), shown)?));
                 parts
             }
         };

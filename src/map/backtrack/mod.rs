@@ -54,7 +54,7 @@ impl Backtracker {
             self.budget = 256 + 8 * line.end();
         }
         let Some(mut last_start) = line.end().checked_sub(program.shortest) else { return Ok(None) };
-        if program.is_anchored {
+        if let [Step::Start, ..] = program.steps[..] {
             last_start = 0;
         }
         let mut base = from;
@@ -225,6 +225,13 @@ mod tests {
                 prop_assert!(found == expected || expected.as_ref().is_some_and(is_missed), "{line}: {found:?}, not {expected:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_log_line_needs_no_second_try() {
+        let program = Program::new(r#"^(\S+) \S+ \[[^\]]+\] "(GET|POST) (.*?)" (\d+)"#, Units::Bytes).unwrap();
+        let groups = find(&program, r#"h - [t z] "POST /a" 200 7"#, 0, 4).ok().flatten().unwrap();
+        assert_eq!([&groups[0], &groups[3]], [&Some(0..23), &Some(16..18)]);
     }
 
     #[test]

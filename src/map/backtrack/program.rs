@@ -32,7 +32,6 @@ pub struct Program {
     pub(super) lead: Lead,
     /// The length of the shortest match.
     pub(super) shortest: usize,
-    pub(super) is_anchored: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,11 +59,9 @@ impl Program {
         let is_utf8 = units == Units::Characters;
         let hir = ParserBuilder::new().unicode(is_utf8).utf8(is_utf8).build().parse(pattern).ok()?;
         let shortest = hir.properties().minimum_len()?;
-        let mut program =
-            Self { steps: Vec::new(), groups: Vec::new(), lead: Lead::default(), shortest, is_anchored: false };
+        let mut program = Self { steps: Vec::new(), groups: Vec::new(), lead: Lead::default(), shortest };
         program.add(&hir)?;
         program.steps.push(Step::Done);
-        program.is_anchored = matches!(program.steps[0], Step::Start);
         program.look_ahead(if is_utf8 { continuations().complement() } else { ByteSet::ALL });
         // Bytes cannot tell where a `(?u)` within their pattern has its characters.
         let needs_utf8 = |step: &Step| matches!(step, Step::Run(Run { wide: Some(_), .. }));

@@ -32,7 +32,8 @@ impl Memo {
     pub fn new(expr: &Expr) -> Self {
         let owner = std::ptr::from_ref(expr).addr();
         let (values, results, bytes, ends) = Default::default();
-        let (field, is_by_day) = (expr.day_field().or_else(|| expr.costly_field()), expr.day_field().is_some());
+        let day_field = expr.day_field();
+        let (field, is_by_day) = (day_field.or_else(|| expr.costly_field()), day_field.is_some());
         Self { owner, field, is_by_day, values, results, bytes, rows: 0, ends }
     }
 
